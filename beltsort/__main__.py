@@ -1,0 +1,3 @@
+from beltsort.cli.app import main
+
+main()

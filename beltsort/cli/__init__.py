@@ -1,0 +1,1 @@
+"""Thin commands. They import what they need when they run, so that --help answers at once."""

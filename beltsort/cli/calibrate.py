@@ -1,0 +1,5 @@
+"""`calibrate` and its sub-commands."""
+
+import typer
+
+app = typer.Typer()

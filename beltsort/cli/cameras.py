@@ -1,0 +1,5 @@
+"""`cameras` and `record`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`check`."""
+
+import typer
+
+app = typer.Typer()

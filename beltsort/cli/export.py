@@ -1,0 +1,5 @@
+"""`export`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`inspect`."""
+
+import typer
+
+app = typer.Typer()

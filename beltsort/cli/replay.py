@@ -1,0 +1,5 @@
+"""`replay`."""
+
+import typer
+
+app = typer.Typer()

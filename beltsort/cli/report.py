@@ -1,0 +1,5 @@
+"""`report`."""
+
+import typer
+
+app = typer.Typer()

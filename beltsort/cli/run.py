@@ -1,0 +1,5 @@
+"""`run`, and the commands that talk to a running line."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`teach` and `samples`."""
+
+import typer
+
+app = typer.Typer()

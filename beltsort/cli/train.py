@@ -1,0 +1,5 @@
+"""`train`, `evaluate` and `compare`."""
+
+import typer
+
+app = typer.Typer()

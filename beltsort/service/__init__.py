@@ -1,0 +1,1 @@
+"""The rim of a running line: clocks, threads, signals and sockets."""

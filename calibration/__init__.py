@@ -1,0 +1,1 @@
+"""Measuring a line, and turning footage into samples."""

@@ -1,0 +1,1 @@
+"""What the line remembers: records, faults and pictures of rejects."""

@@ -1,0 +1,1 @@
+"""A simulated belt and sorter with exact ground truth."""

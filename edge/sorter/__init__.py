@@ -1,0 +1,1 @@
+"""From parts to gate pulses, and the wires that carry them."""

@@ -1,0 +1,1 @@
+"""From frames to parts: the belt model, segmentation, odometry and tracking."""

@@ -1,0 +1,34 @@
+"""Where the belt lies in the frame."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from edge.vision.settings import Direction
+from models.base.pictures import Picture
+
+Box = tuple[int, int, int, int]
+"""x, y, width, height."""
+
+
+class Lens(Protocol):
+    """Takes lens distortion and camera tilt out of a frame, keeping its size."""
+
+    def straighten(self, image: Picture) -> Picture: ...
+
+    def to_frame(self, x: float, y: float) -> tuple[float, float]:
+        """Where a point of the straightened picture lies in the camera's frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """What the config and the calibration know. With a lens, all of it is in the straightened picture."""
+
+    roi: Box | None = None
+    direction: Direction | None = None
+    mm_per_px: float | None = None
+    datum_px: float | None = None
+    belt_mask: Picture | None = None
+    """Frame-sized; 0 on rails and whatever else is not belt."""
+    lens: Lens | None = None
+    frame_size: tuple[int, int] | None = None
+    """The width and height at which it was measured. Other frames are refused."""

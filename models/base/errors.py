@@ -1,0 +1,27 @@
+"""The one error that users see."""
+
+import importlib
+from types import ModuleType
+
+
+class BeltsortError(Exception):
+    """Something a user can mend. The command line prints it with no traceback."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise BeltsortError(
+            f"This needs {module}, which did not load: {error}.",
+            f"In the beltsort checkout, run: pip install '.[{extra}]'",
+        ) from error

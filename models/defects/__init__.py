@@ -1,0 +1,1 @@
+"""Inspections of recognised parts."""

@@ -1,0 +1,1 @@
+"""Descriptors of one view of a part."""
