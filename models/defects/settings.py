@@ -1,5 +1,53 @@
 """The `inspection` section of the config."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-InspectionSettings = dict[str, list[Literal["template", "morphology", "scratch"]]]
+from pydantic import AfterValidator, Field, model_validator
+
+from models.base.settings import Settings
+
+CheckName = Literal["template", "morphology", "scratch"]
+Element = Literal["hemisphere", "cone", "cylinder", "paraboloid"]
+
+
+def _least_first(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] >= limits[1]:
+        raise ValueError("the least value comes first, then a greater one")
+    return limits
+
+
+Millimetres = Annotated[float, Field(ge=0, le=10_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Tolerance = Annotated[tuple[Millimetres, Millimetres], AfterValidator(_least_first)]
+Stretch = Annotated[tuple[Share, Share], AfterValidator(_least_first)]
+
+
+class LabelInspection(Settings):
+    checks: tuple[CheckName, ...] = ()
+    """Any of `template`, `morphology` and `scratch`. `screw: [template]` is short for this key alone."""
+    false_reject_rate: float = Field(0.01, ge=0.0001, le=0.2)
+    """The share of good parts that all checks together may reject. `train` sets the limits from it."""
+    length_mm: Tolerance | None = None
+    """The least and greatest length, such as `[19.5, 20.5]`. A part outside them is rejected as `size`."""
+    width_mm: Tolerance | None = None
+    """The least and greatest width."""
+    hole_mm: Tolerance | None = None
+    """The least and greatest diameter of the largest hole."""
+    area_x: Stretch = (0.0, 1.0)
+    """The inspected area, from the left of the standard picture, as shares of its width."""
+    area_y: Stretch = (0.0, 1.0)
+    """The inspected area, from the top of the standard picture, as shares of its height."""
+    element: Element = "hemisphere"
+    """The shape with which `morphology` opens and closes."""
+    element_px: int = Field(5, ge=3, le=31)
+    """Its width. `morphology` finds breaks and burrs that are narrower than this."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = [given]
+        return {"checks": given} if isinstance(given, list | tuple) else given
+
+
+InspectionSettings = dict[str, LabelInspection]
