@@ -1,0 +1,34 @@
+"""Speaking to systemd and journald. Without them, all of this does nothing."""
+
+import logging
+import os
+import socket
+import sys
+from contextlib import suppress
+
+SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+
+
+def notify(message: str) -> None:
+    """sd_notify. It never waits: a busy systemd must not hold up the loop."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(
+                message.encode(errors="replace"),
+                socket.MSG_DONTWAIT,
+                "\0" + address[1:] if address.startswith("@") else address,
+            )
+
+
+def log_for_journald() -> None:
+    """Gives each line its priority, so that `journalctl -p warning` finds the faults."""
+    stream = os.fstat(sys.stderr.fileno())
+    if os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}":
+        for handler in logging.getLogger().handlers:
+            handler.setFormatter(_JournaldFormatter())
+
+
+class _JournaldFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        priority = SYSLOG_PRIORITIES.get(record.levelno, 3)
+        return "\n".join(f"<{priority}>{line}" for line in super().format(record).splitlines())
