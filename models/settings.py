@@ -2,15 +2,64 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from models.base.settings import Settings
 from models.detectors.settings import DeepSettings
 
 Backend = Literal["svm", "knn", "bayes", "cnn", "cnn-svm", "yolo", "hybrid", "faster-rcnn"]
+Classic = Literal["svm", "knn", "bayes"]
+Distance = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
+FeatureKind = Literal["hog", "lbp", "gabor", "shape"]
+Reducer = Literal["pca", "random", "nmf", "none"]
 
 
-class ClassifierSettings(Settings):
+class FeatureSettings(Settings):
+    use: tuple[FeatureKind, ...] = Field(("hog", "lbp", "shape"), min_length=1)
+    """What describes a part. `shape` is its outline and the rings about its centre."""
+    straighten: bool = True
+    """Turn each part to its axis and take the belt away. Without it, the cut-out is described as it lies."""
+    side_px: int = Field(64, ge=16, le=256)
+    """Each part is stretched to a square of this side."""
+    hog_cell_px: int = Field(8, ge=2, le=128)
+    """The side of a HOG cell."""
+    hog_bins: int = Field(9, ge=2, le=36)
+    """The number of gradient directions."""
+    hog_interpolate: bool = True
+    """Share each pixel's vote between neighbouring directions and cells."""
+    lbp_cell_px: int = Field(16, ge=4, le=256)
+    """The side of an LBP cell."""
+    lbp_mapping: Literal["plain", "uniform", "invariant"] = "uniform"
+    """256, 59 or 10 patterns a cell; `invariant` does not change when the part turns."""
+    square_root: bool = True
+    """Take the square root of histograms, so that a few large counts do not rule the distances."""
+
+    @model_validator(mode="after")
+    def _cells_fit(self) -> "FeatureSettings":
+        if not all(1 <= self.side_px // cell <= 16 for cell in (self.hog_cell_px, self.lbp_cell_px)):
+            raise ValueError("side_px must hold 1 to 16 cells of hog_cell_px and of lbp_cell_px")
+        if self.side_px < 2 * self.hog_cell_px:
+            raise ValueError("side_px must hold a HOG block, which is two cells wide")
+        return self
+
+
+class MethodSettings(Settings):
+    reduction: Reducer = "pca"
+    """How features are made fewer: principal components, a random projection, or non-negative factors."""
+    dimensions: int | None = Field(None, ge=2, le=1024)
+    """How many features the reduction leaves; by default it grows with the number of samples."""
+    neighbours: int | None = Field(None, ge=1, le=100)
+    """The k of `knn`; by default cross-validation chooses it."""
+    distance: Distance = "euclidean"
+    """The distance of `knn`."""
+
+
+class ClassifierSettings(MethodSettings):
     backend: Backend = "svm"
     """What `train` trains."""
+    strictness: float = Field(0.5, ge=0, le=1)
+    """Higher rejects more good parts and lets fewer wrong ones pass. It needs no new training."""
+    features: FeatureSettings = Field(default_factory=FeatureSettings)
+    """What `svm`, `knn` and `bayes` see of a part. A model keeps those that it was trained with."""
     deep: DeepSettings = Field(default_factory=DeepSettings)
+    """The neural back ends."""

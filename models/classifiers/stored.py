@@ -1,0 +1,36 @@
+"""Fitted things are dataclasses of arrays and JSON values, so one pair of methods stores them all."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from models.base.files import Bundle
+
+Self = TypeVar("Self", bound="Stored")
+
+
+@dataclass(eq=False)
+class Stored:
+    _types: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Stored._types[cls.__name__] = cls
+
+    def bundle(self) -> Bundle:
+        bundle = Bundle({"type": type(self).__name__})
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Stored):
+                bundle.children[field.name] = value.bundle()
+            elif isinstance(value, np.ndarray):
+                bundle.arrays[field.name] = value
+            else:
+                bundle.meta[field.name] = value
+        return bundle
+
+    @classmethod
+    def load(cls: type[Self], bundle: Bundle) -> Self:
+        values = dict(bundle.meta)
+        children = {name: Stored.load(child) for name, child in bundle.children.items()}
+        return Stored._types[values.pop("type")](**values, **bundle.arrays, **children)
