@@ -15,7 +15,7 @@ Kind = Literal["v4l2", "genicam", "picamera", "sim", "file"]
 
 def kind_of(source: str) -> Kind:
     name = source.lower()
-    if name.startswith(("usb:", "/dev/")):
+    if name.startswith(("usb:", "/dev/")) and not name.startswith("/dev/shm/"):
         return "v4l2"
     if name.startswith("genicam:"):
         return "genicam"

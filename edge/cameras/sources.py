@@ -17,7 +17,21 @@ def is_live(source: str) -> bool:
 
 def open_camera(settings: CameraSettings, source: str | Path | None = None) -> Camera:
     """The configured source, or another in its place. Each kind imports its library only when used."""
-    path = Path(source or settings.source)
+    name = str(source or settings.source)
+    kind = kind_of(name)
+    if kind == "v4l2":
+        from edge.cameras.v4l2 import V4l2Camera
+
+        return V4l2Camera(name, settings)
+    if kind == "genicam":
+        from edge.cameras.genicam import GenicamCamera
+
+        return GenicamCamera(name, settings)
+    if kind == "picamera":
+        from edge.cameras.picamera import PiCamera
+
+        return PiCamera(name, settings)
+    path = Path(name)
     if path.is_dir():
         from edge.cameras.folder import PhotoFolder
 

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from edge.cameras.camera import Frame
+from edge.cameras.recording import Stamp, read_stamp
 from models.base.errors import BeltsortError
+from models.base.pictures import Picture
 
 log = logging.getLogger(__name__)
+TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 class VideoFile:
-    """Upright frames, the first at t = 0. A damaged file plays as far as it can."""
+    """Upright frames, the first at t = 0. A damaged file plays as far as it can, and says so."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -28,6 +32,11 @@ class VideoFile:
             raise self._unreadable("it holds no pictures")
         self._stream = self._container.streams.video[0]
         self.frame_count = self._stream.frames or None
+        self._period_s = 1 / float(self._stream.guessed_rate or 30)
+        self._reformatter = VideoReformatter()
+        self._t: float | None = None
+        self._origin_s: float | None = None
+        self._damaged = 0
         self._frames = self._play()
 
     def read(self) -> Frame | None:
@@ -37,33 +46,73 @@ class VideoFile:
         self._container.close()
 
     def _play(self) -> Iterator[Frame]:
-        reformatter = VideoReformatter()
-        period_s = 1 / float(self._stream.guessed_rate or 30)
-        tick_s = float(self._stream.time_base or 0)
-        # AVI stores no presentation times: with B-frames its `pts` come out of order.
-        in_decode_order = self._container.format.name == "avi"
-        t = origin_s = None
-        for decoded in self._decode():
-            ticks = decoded.dts if in_decode_order else decoded.pts
-            expected = 0.0 if t is None else t + period_s
-            if ticks is not None and (origin_s is None or ticks * tick_s - origin_s <= expected - period_s):
-                origin_s = ticks * tick_s - expected
-            t = expected if ticks is None or origin_s is None else ticks * tick_s - origin_s
-            layout = "gray" if decoded.format.name.startswith("gray") else "bgr24"
-            image = reformatter.reformat(decoded, format=layout).to_ndarray()
-            yield Frame(np.ascontiguousarray(np.rot90(image, round(decoded.rotation / 90))), t)
-        if t is None:
+        shape, counted = None, 0
+        for decoded, stamp in self._decode():
+            image = self._picture(decoded)
+            shape = shape or image.shape
+            if image.shape != shape:
+                raise BeltsortError(
+                    f"{self._path} changes its frame size or colour after {self._t:.1f} s.",
+                    "Cut it in two there.",
+                )
+            stamp = stamp or Stamp(self._time_of(decoded), None, 0)
+            self._t = stamp.t
+            yield Frame(image, stamp.t, stamp.dropped + self._damaged - counted, stamp.encoder_mm)
+            counted = self._damaged
+        if self._t is None:
             raise self._unreadable("no frame of it can be decoded")
+        if self._damaged:
+            log.warning(
+                "%s is damaged or cut short. It played to %.1f s, without %d broken frames.",
+                *(self._path, self._t, self._damaged),
+            )
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._container.demux(self._stream):
+    def _decode(self) -> Iterator[tuple[av.VideoFrame, Stamp | None]]:
+        recorded = False
+        for packet in self._packets():
+            stamp = read_stamp(packet, self._path)
+            recorded = recorded or stamp is not None
+            if packet.is_corrupt or (recorded and packet.size and stamp is None):
+                self._damaged += 1
+                continue
             try:
-                yield from packet.decode()
+                pictures = self._stream.decode(packet)
             except av.FFmpegError:
-                log.warning("%s is damaged.", self._path)
+                self._damaged += 1
+                continue
+            for decoded in pictures:
+                if decoded.is_corrupt:
+                    self._damaged += 1
+                else:
+                    yield decoded, stamp
+
+    def _packets(self) -> Iterator[av.Packet]:
+        try:
+            yield from self._container.demux(self._stream)
+        except av.FFmpegError:
+            self._damaged += 1
+            yield av.Packet()  # flushes the decoder
+
+    def _picture(self, decoded: av.VideoFrame) -> Picture:
+        layout = "gray" if decoded.format.name.startswith("gray") else "bgr24"
+        image = self._reformatter.reformat(decoded, format=layout).to_ndarray()
+        quarters = round(decoded.rotation / 90) % 4
+        return cv2.rotate(image, TURNS[quarters]) if quarters else np.ascontiguousarray(image)
+
+    def _time_of(self, decoded: av.VideoFrame) -> float:
+        """Always later than the last, even where times are missing or joined clips start theirs again."""
+        # AVI stores no presentation times: with B-frames its `pts` come out of order.
+        ticks = decoded.dts if self._container.format.name == "avi" else decoded.pts
+        expected = 0.0 if self._t is None else self._t + self._period_s
+        if ticks is None or self._stream.time_base is None:
+            return expected
+        stated = float(ticks * self._stream.time_base)
+        if self._origin_s is None or self._t is None or stated - self._origin_s <= self._t:
+            self._origin_s = stated - expected
+        return stated - self._origin_s
 
     def _unreadable(self, why: str) -> BeltsortError:
         return BeltsortError(
             f"{self._path} is not a readable video: {why}.",
-            "Copy it again, or film it anew. An MP4 or MOV that was cut short has lost its index.",
+            "Copy it again, or film it anew. An MP4 or MOV that was cut short may have lost its index.",
         )

@@ -1,0 +1,201 @@
+"""The stored calibration, and how it joins the config. A key set in the config wins."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import yaml
+from pydantic import Field, ValidationError
+
+from edge.cameras.settings import CameraSettings, Exposure
+from edge.lens import Distortion, LensCorrection
+from edge.sorter.settings import SorterSettings
+from edge.vision.geometry import Box, Geometry
+from edge.vision.settings import BeltSettings, Direction
+from models.base.errors import BeltsortError
+from models.base.files import check_version, write_atomic
+from models.base.pictures import Picture
+from models.base.settings import Settings
+
+log = logging.getLogger(__name__)
+VERSION = 1
+FILE = "calibration.yaml"
+HISTORY = "history"
+HEADER = "# Written by `beltsort calibrate`. A key set in the config wins over this file.\n"
+Outline = list[tuple[int, int]]
+
+
+class GateTravel(Settings):
+    """How far the belt ran to bring a part to a gate. No scale enters it, so an error of scale cancels."""
+
+    configured_mm: float
+    """The gate's `distance_mm` at the time. Once that is edited, the gate is taken to have moved."""
+    view: str
+    """`Calibration.view` at the time."""
+    datum_px: float
+    travel_px: float | None = None
+    travel_counts: float | None = None
+    """In place of `travel_px`, where an encoder measures the belt."""
+
+
+class GateCorrection(Settings):
+    travel: GateTravel | None = None
+    extra_lead_ms: float = Field(0.0, ge=-10_000, le=10_000)
+    """Added to the configured lead: the delays of camera, link and actuator."""
+
+
+class Calibration(Settings):
+    """Pixels are those of the straightened picture, if there is a `distortion`."""
+
+    frame_size: tuple[int, int] | None = None
+    sensor_offset: tuple[int, int] | None = None
+    distortion: Distortion | None = None
+    roi: Box | None = None
+    belt_outlines: list[Outline] = Field(default_factory=list)
+    """Polygons around the moving belt; none if it fills the ROI."""
+    direction: Direction | None = None
+    mm_per_px: float | None = Field(None, gt=0.0005, le=50)
+    exposure: Exposure = Field(default_factory=Exposure)
+    gates: dict[str, GateCorrection] = Field(default_factory=dict)
+
+    @property
+    def name(self) -> str | None:
+        """Follows from the content, and names its copy in the history. None if nothing is calibrated."""
+        return _digest(self.text()) if self.model_dump(exclude_defaults=True) else None
+
+    @property
+    def view(self) -> str:
+        """Changes whenever a pixel comes to mean another place on the belt."""
+        return _digest(repr((self.frame_size, self.sensor_offset, self.distortion)))
+
+    def text(self) -> str:
+        values = {"version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
+        return HEADER + yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+    def but(self, **changes: Any) -> "Calibration":
+        return Calibration.model_validate({**dict(self), **changes})
+
+    def camera(self, settings: CameraSettings) -> CameraSettings:
+        """The camera's settings, with the calibrated exposure, gain and white balance."""
+        locks = {key: value for key, value in self.exposure if getattr(settings, key) is None}
+        return settings.model_copy(update=locks)
+
+    def geometry(self, camera: CameraSettings, belt: BeltSettings) -> Geometry:
+        if self.frame_size and camera.sensor_offset != self.sensor_offset:
+            raise BeltsortError(
+                f"camera.sensor_offset is {camera.sensor_offset}, and was {self.sensor_offset} when the line "
+                "was calibrated, so the datum and the gates have moved.",
+                "Set it back, or run: beltsort calibrate",
+            )
+        return Geometry(
+            roi=camera.roi or self.roi,
+            direction=self.direction if belt.direction == "auto" else belt.direction,
+            mm_per_px=belt.mm_per_px or self.mm_per_px,
+            datum_px=belt.datum_px,
+            belt_mask=None if camera.roi not in (None, self.roi) else self._belt_mask(),
+            lens=self.lens(),
+            frame_size=self.frame_size,
+        )
+
+    def lens(self) -> LensCorrection | None:
+        return (
+            LensCorrection(self.distortion, self.frame_size) if self.distortion and self.frame_size else None
+        )
+
+    def sorter(self, settings: SorterSettings, geometry: Geometry) -> SorterSettings:
+        """The sorter's settings, with each gate's measured distance and lead."""
+        gates = []
+        for gate in settings.gates:
+            correction = self.gates.get(gate.name, GateCorrection())
+            changes = {"lead_ms": gate.lead_s * 1000 + correction.extra_lead_ms}
+            travel = correction.travel
+            if travel and travel.configured_mm != gate.distance_mm:
+                log.warning(
+                    "Gate %s: distance_mm has changed since it was measured, so the config's %g mm holds. "
+                    "To measure it: beltsort calibrate gate",
+                    *(gate.name, gate.distance_mm),
+                )
+            elif travel and geometry.mm_per_px:
+                changes["distance_mm"] = self._distance_mm(gate.name, travel, settings, geometry)
+            gates.append(gate.model_copy(update=changes) if gate.name in self.gates else gate)
+        return settings.model_copy(update={"gates": gates})
+
+    def _distance_mm(
+        self, gate: str, travel: GateTravel, sorter: SorterSettings, geometry: Geometry
+    ) -> float:
+        remedy = f"Measure it again: beltsort calibrate gate {gate}. Or go by the config: beltsort calibrate forget gates"
+        if travel.view != self.view:
+            raise BeltsortError(
+                f"Gate {gate} was measured with another frame size or lens correction.", remedy
+            )
+        assert geometry.mm_per_px
+        if sorter.encoder and travel.travel_counts is not None:
+            travel_mm = travel.travel_counts * sorter.encoder.mm_per_count
+        elif not sorter.encoder and travel.travel_px is not None:
+            travel_mm = travel.travel_px * geometry.mm_per_px
+        else:
+            raise BeltsortError(f"An encoder has come or gone since gate {gate} was measured.", remedy)
+        downstream = 1 if geometry.direction in ("right", "down") else -1
+        return travel_mm + downstream * (travel.datum_px - datum_px(geometry)) * geometry.mm_per_px
+
+    def _belt_mask(self) -> Picture | None:
+        if not (self.belt_outlines and self.frame_size):
+            return None
+        mask = np.zeros(self.frame_size[::-1], np.uint8)
+        return cv2.fillPoly(mask, [np.array(outline, np.int32) for outline in self.belt_outlines], 255)
+
+
+def datum_px(geometry: Geometry) -> float:
+    """For a geometry whose direction and frame size are known."""
+    assert geometry.frame_size
+    middle = geometry.frame_size[geometry.direction in ("up", "down")] / 2
+    return middle if geometry.datum_px is None else geometry.datum_px
+
+
+def load_calibration(folder: Path) -> Calibration:
+    """An empty one, if the line was never calibrated."""
+    return _read(folder / FILE) if (folder / FILE).exists() else Calibration()
+
+
+def save_calibration(folder: Path, calibration: Calibration) -> None:
+    """Every calibration that was ever in force stays in the history, under its name."""
+    content = calibration.text().encode()
+    if (folder / FILE).exists():
+        before = (folder / FILE).read_bytes()
+        if before == content:
+            return
+        write_atomic(folder / "previous.yaml", before)
+    write_atomic(folder / HISTORY / f"{calibration.name or 'none'}.yaml", content)
+    write_atomic(folder / FILE, content)
+
+
+def restore_calibration(folder: Path) -> Calibration:
+    """Swap the calibration with the one before it."""
+    if not (folder / "previous.yaml").exists():
+        raise BeltsortError(
+            "There is no earlier calibration.", "To start afresh: beltsort calibrate forget all"
+        )
+    previous = _read(folder / "previous.yaml")
+    save_calibration(folder, previous)
+    return previous
+
+
+def _read(path: Path) -> Calibration:
+    try:
+        values = dict(yaml.safe_load(path.read_bytes()))
+        check_version(path, values.pop("version"), VERSION)
+        return Calibration.model_validate(values)
+    except (yaml.YAMLError, TypeError, KeyError, ValueError) as error:
+        first = error.errors()[0] if isinstance(error, ValidationError) else None
+        why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else " ".join(str(error).split())
+        raise BeltsortError(
+            f"{path} is not a whole calibration: {why}.",
+            "Go back with `beltsort calibrate undo`, or start afresh with `beltsort calibrate forget all`.",
+        ) from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -1,0 +1,109 @@
+"""What real cameras share: ownership, settings that are read back, and a deadline for each frame."""
+
+import contextlib
+import math
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from edge.cameras.camera import Frame
+from edge.cameras.settings import CameraSettings, Exposure
+from edge.ownership import claim
+from models.base.errors import BeltsortError
+
+FIRST_FRAME_S = 5.0
+SLACK = {"exposure_us": 50.0, "gain": 0.15}
+"""A camera rounds to its own steps: by 5%, or by this much."""
+
+
+@dataclass(frozen=True)
+class Attached:
+    source: str
+    """What to write as `camera.source`."""
+    description: str
+
+
+class LiveCamera(ABC):
+    """Open once constructed. If that fails, everything is let go again, so that the next attempt can work."""
+
+    fetch_wait_s = 1.0
+    """The longest that `_fetch` waits. Any more is a pause of this process, and not the camera's fault."""
+
+    def __init__(self, name: str, settings: CameraSettings) -> None:
+        self.name = name
+        self._settings = settings
+        self._cleanup = contextlib.ExitStack()
+        self._patience_s = max(FIRST_FRAME_S, settings.timeout_s)
+        self._fps: float | None = None
+        try:
+            self._cleanup.enter_context(claim(name))
+            self._start()
+            if settings.fps:
+                self._confirm("fps", settings.fps, self._fps)
+            locks = settings.model_dump(include=set(Exposure.model_fields), exclude_none=True)
+            for key, asked in locks.items():
+                self._confirm(key, asked, self.adjust(key, asked))
+        except BaseException:
+            with contextlib.suppress(Exception):  # the first failure is the one to tell
+                self.close()
+            raise
+
+    def read(self) -> Frame:
+        waited_s, asked = 0.0, time.monotonic()
+        while (frame := self._fetch()) is None:
+            now = time.monotonic()
+            waited_s, asked = waited_s + min(now - asked, self.fetch_wait_s), now
+            if waited_s >= self._patience_s:
+                raise self._lost(f"has sent no whole frame for {self._patience_s:g} s")
+        self._patience_s = max(self._settings.timeout_s, 3 / self._fps if self._fps else 0)
+        if self._settings.size:
+            self._confirm("size", self._settings.size, frame.image.shape[1::-1])
+        return frame
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    @abstractmethod
+    def adjust(self, key: str, value: Any = None) -> Any:
+        """Take a key of `Exposure` off automatic, and set it as near as can be to `value`, if one is given.
+
+        Returns what the camera reads back, or None if it has no such control.
+        """
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Open, set up and start the device, note `_fps`, and leave what undoes it on `_cleanup`."""
+
+    @abstractmethod
+    def _fetch(self) -> Frame | None:
+        """The next whole frame, or None after a short wait."""
+
+    def _confirm(self, key: str, asked: Any, got: Any, advice: str = "") -> None:
+        if not agrees(key, asked, got):
+            raise BeltsortError(
+                f"{self.name} was asked for {key} {_shown(asked)}, and reads back {_shown(got)}.",
+                advice
+                or f"Set camera.{key} to a value that this camera offers, or remove it."
+                + (" Over USB, pixel_format: MJPG allows more." if key in ("fps", "size") else ""),
+            )
+
+    def _lost(self, what: str) -> BeltsortError:
+        return BeltsortError(
+            f"The camera {self.name} {what}.", "Check its cable and power. To list cameras: beltsort cameras"
+        )
+
+
+def agrees(key: str, asked: Any, got: Any) -> bool:
+    if asked == got or got is None or key in ("size", "sensor_offset", "pixel_format"):
+        return bool(asked == got)
+    if isinstance(asked, tuple):
+        return all(agrees(key, *pair) for pair in zip(asked, got, strict=True))
+    numbers = not isinstance(asked, str | bool)
+    return numbers and math.isclose(asked, got, rel_tol=0.05, abs_tol=SLACK.get(key, 0))
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    return "nothing" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,58 @@
+"""Takes barrel distortion and camera tilt out of frames."""
+
+import cv2
+import numpy as np
+
+from models.base.pictures import Picture
+from models.base.settings import Settings
+
+
+class Distortion(Settings):
+    """In units of half the frame's diagonal, about its middle, which keeps its place and its scale."""
+
+    barrel: float = 0.0
+    """k of the division model: a point at radius r belongs at r / (1 + k r²)."""
+    keystone: tuple[float, float] = (0.0, 0.0)
+    stretch: float = 0.0
+    shear: float = 0.0
+
+
+class LensCorrection:
+    def __init__(self, distortion: Distortion, frame_size: tuple[int, int]) -> None:
+        self._size = frame_size
+        self._middle = (np.array(frame_size) - 1) / 2
+        self._unit_px = np.hypot(*frame_size) / 2
+        self._barrel = distortion.barrel
+        wide, shear = 1 + distortion.stretch, distortion.shear
+        self._untilt = np.array(
+            [[wide, shear, 0], [shear, (1 + shear**2) / wide, 0], [*distortion.keystone, 1]]
+        )
+        self._maps: tuple[np.ndarray, np.ndarray] | None = None
+
+    def straighten(self, image: Picture) -> Picture:
+        if self._maps is None:
+            grid = np.dstack(np.meshgrid(*map(np.arange, self._size)))
+            rows = [self.bend(row).astype(np.float32) for row in grid]  # by rows, to stay small in memory
+            self._maps = cv2.convertMaps(np.stack(rows), None, cv2.CV_16SC2)
+        return cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def to_frame(self, x: float, y: float) -> tuple[float, float]:
+        frame_x, frame_y = self.bend(np.array([[x, y]]))[0].tolist()
+        return frame_x, frame_y
+
+    def unbend(self, points: np.ndarray) -> np.ndarray:
+        """n × 2 points of the camera's frame, in the straightened picture."""
+        seen = (points - self._middle) / self._unit_px
+        flat = seen / (1 + self._barrel * (seen**2).sum(1, keepdims=True))
+        return _project(self._untilt, flat) * self._unit_px + self._middle
+
+    def bend(self, points: np.ndarray) -> np.ndarray:
+        """n × 2 points of the straightened picture, in the camera's frame."""
+        flat = _project(np.linalg.inv(self._untilt), (points - self._middle) / self._unit_px)
+        root = np.sqrt(np.maximum(1 - 4 * self._barrel * (flat**2).sum(1, keepdims=True), 0))
+        return 2 * flat / (1 + root) * self._unit_px + self._middle
+
+
+def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    projected = points @ homography[:, :2].T + homography[:, 2]
+    return projected[:, :2] / projected[:, 2:]
