@@ -12,6 +12,7 @@ CONDITIONS: dict[str, dict[str, Any]] = {
     "woven": {"belt": "woven"},
     "modular": {"belt": "modular"},
     "worn": {"worn": True},
+    "worn-white": {"worn": True, "belt": "white"},
     "shadows": {"belt": "green", "shadow": 0.45},
     "glints": {"glints": 1.0},
     "dark-and-bright": {"belt": "woven", "kinds": ("screw-black", "nut-black", "bolt", "washer", "coin")},

@@ -16,10 +16,15 @@ class Motion:
         self._repeats = scene.repeat_speeds
         self._travels = [0.0]
         self._ramps = []
+        self._farthest_mm = 0.0
         for (t0, v0), (t1, v1) in pairwise(zip(self._times, self._speeds, strict=True)):
+            if v0 > 0 > v1:  # it turns back on this leg
+                turn_mm = self._travels[-1] + v0**2 / (v0 - v1) * (t1 - t0) / 2
+                self._farthest_mm = max(self._farthest_mm, turn_mm)
             self._travels.append(self._travels[-1] + (v0 + v1) / 2 * (t1 - t0))
             self._ramps.append((v1 - v0) / (t1 - t0) if t1 > t0 else 0.0)
         self._ramps.append(0.0)
+        self._farthest_mm = max(self._farthest_mm, *self._travels)
 
     def travel_mm(self, t: float) -> float:
         if t <= 0:
@@ -36,7 +41,7 @@ class Motion:
             return travel_mm / self._speeds[0] if self._speeds[0] > 0 else -math.inf
         rounds = 0
         if self._repeats and self._travels[-1] > 0:
-            rounds = max(0, math.ceil((travel_mm - max(self._travels)) / self._travels[-1]))
+            rounds = max(0, math.ceil((travel_mm - self._farthest_mm) / self._travels[-1]))
             travel_mm -= rounds * self._travels[-1]
         legs = zip(self._times, self._speeds, self._ramps, self._travels, strict=True)
         for (t, speed, ramp, start_mm), end in zip(legs, [*self._times[1:], math.inf], strict=True):

@@ -52,22 +52,29 @@ class Painter:
 
     def _paint_part(self, canvas: Picture, part: Lying, travel_mm: float) -> None:
         scene, sprite = self._scene, part.sprite
-        place_mm = part.place_mm + np.array([travel_mm, 0])
-        upstream = -2 * place_mm[0] / scene.view_mm[0]  # 1 on entering the view, 0 on the datum line
+        along_mm, across_mm = part.place_mm.tolist()
+        along_mm += travel_mm
+        upstream = -2 * along_mm / scene.view_mm[0]  # 1 on entering the view, 0 on the datum line
         turn_deg = 0.0
         if part.roll and upstream > 0:
             unsettled = min(upstream, 1) ** 2
-            place_mm += np.array(part.roll[:2]) * unsettled
+            along_mm += part.roll[0] * unsettled
+            across_mm += part.roll[1] * unsettled
             turn_deg = part.roll[2] * unsettled
-        centre = place_mm / scene.mm_per_px + (np.array(self._canvas_px) - 1) / 2
-        spare = max(sprite.mask.shape) // 2 if turn_deg else 1
-        corner = (centre - sprite.centroid).astype(int)
-        left, top = np.maximum(corner - spare, 0).tolist()
-        right, bottom = np.minimum(corner + sprite.mask.shape[::-1] + spare, self._canvas_px).tolist()
+        (length, width), (rows, columns), centroid = (
+            self._canvas_px,
+            sprite.mask.shape,
+            sprite.centroid.tolist(),
+        )
+        x = along_mm / scene.mm_per_px + (length - 1) / 2 - centroid[0]
+        y = across_mm / scene.mm_per_px + (width - 1) / 2 - centroid[1]
+        spare = max(rows, columns) // 2 if turn_deg else 1
+        left, right = max(int(x) - spare, 0), min(int(x) + columns + spare, length)
+        top, bottom = max(int(y) - spare, 0), min(int(y) + rows + spare, width)
         if right <= left or bottom <= top:
             return
-        move = cv2.getRotationMatrix2D(sprite.centroid.tolist(), turn_deg, 1)
-        move[:, 2] += centre - sprite.centroid - (left, top)
+        move = cv2.getRotationMatrix2D(centroid, turn_deg, 1)
+        move[:, 2] += (x - left, y - top)
         under, size = canvas[top:bottom, left:right], (right - left, bottom - top)
         clear = cv2.warpAffine(sprite.clear, move, size, borderValue=(255, 255, 255))
         seen = cv2.add(cv2.multiply(under, clear, scale=1 / 255), cv2.warpAffine(sprite.paint, move, size))
