@@ -1,0 +1,1 @@
+"""Each module reproduces published figures: `python -m benchmarks.<name> --help`."""
