@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from beltsort.config_file import read_settings
+from beltsort.recipes import DEFAULT_RECIPE, Recipe, RecipeName, chosen_recipe
 from beltsort.web.settings import WebSettings
 from edge.cameras.settings import CameraSettings
 from edge.journal.mqtt_settings import MqttSettings
@@ -12,6 +13,7 @@ from edge.journal.settings import JournalSettings
 from edge.sim.settings import SimSettings
 from edge.sorter.settings import SorterSettings
 from edge.vision.settings import BeltSettings, SegmentationSettings
+from models.base.errors import BeltsortError
 from models.base.settings import ConfigPath, Settings
 from models.defects.settings import InspectionSettings
 from models.settings import ClassifierSettings
@@ -29,12 +31,26 @@ class Config(Settings):
     inspection: InspectionSettings = Field(default_factory=dict)
     """The inspections for each label."""
     sorter: SorterSettings = Field(default_factory=SorterSettings)
+    recipes: dict[RecipeName, Recipe] = Field(default_factory=dict, max_length=1000)
+    """Further sets of samples, model and routing, by name. `beltsort recipe NAME` changes to one."""
     journal: JournalSettings = Field(default_factory=JournalSettings)
     web: WebSettings = Field(default_factory=WebSettings)
     mqtt: MqttSettings = Field(default_factory=MqttSettings)
     sim: SimSettings = Field(default_factory=SimSettings)
 
     _file: Path | None = PrivateAttr(None)
+    _recipe: str = PrivateAttr(DEFAULT_RECIPE)
+
+    @field_validator("recipes")
+    @classmethod
+    def _fit_the_sorter(cls, recipes: dict[str, Recipe], info: ValidationInfo) -> dict[str, Recipe]:
+        for name, recipe in recipes.items() if "sorter" in info.data else ():
+            try:
+                recipe.route(info.data["sorter"])
+            except ValueError as error:
+                cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+                raise ValueError(f"in `{name}`, {cause.removeprefix('Value error, ')}") from error
+        return recipes
 
     @property
     def file(self) -> Path | None:
@@ -42,12 +58,25 @@ class Config(Settings):
         return self._file
 
     @property
+    def recipe(self) -> str:
+        """The recipe in force, which `sorter`, `inspection` and `classifier` already reflect."""
+        return self._recipe
+
+    @property
+    def recipe_names(self) -> list[str]:
+        return [DEFAULT_RECIPE, *self.recipes]
+
+    @property
+    def recipe_dir(self) -> Path:
+        return self.data_dir if self.recipe == DEFAULT_RECIPE else self.data_dir / "recipes" / self.recipe
+
+    @property
     def samples_dir(self) -> Path:
-        return self.data_dir / "samples"
+        return self.recipe_dir / "samples"
 
     @property
     def model_file(self) -> Path:
-        return self.data_dir / "model.npz"
+        return self.recipe_dir / "model.npz"
 
     @property
     def calibration_dir(self) -> Path:
@@ -58,11 +87,31 @@ class Config(Settings):
         return self.data_dir / "journal"
 
 
-def load_config(file: Path | None) -> Config:
-    """The given file; else ./config.yaml; else the defaults."""
+def load_config(file: Path | None, recipe: str | None = None) -> Config:
+    """The given file; else ./config.yaml; else the defaults. Under the given recipe, else the chosen one."""
     if file is None and not DEFAULT_FILE.exists():
-        return Config()
-    file = file or DEFAULT_FILE
-    config = read_settings(Config, file)
-    config._file = file
+        config = Config()
+    else:
+        file = file or DEFAULT_FILE
+        config = read_settings(Config, file)
+        config._file = file
+    return _under_recipe(config, chosen_recipe(config.data_dir) if recipe is None else recipe)
+
+
+def _under_recipe(config: Config, name: str) -> Config:
+    if name == DEFAULT_RECIPE:
+        return config
+    if name not in config.recipes:
+        raise BeltsortError(
+            f"The config has no recipe `{name}`. It has: {', '.join(config.recipe_names)}.",
+            f"Add `{name}: {{}}` under `recipes:`, or choose another: beltsort recipe NAME",
+        )
+    recipe = config.recipes[name]
+    sections = {
+        "sorter": recipe.route(config.sorter),
+        "inspection": recipe.inspection,
+        "classifier": recipe.classifier,
+    }
+    config = config.model_copy(update={key: value for key, value in sections.items() if value is not None})
+    config._recipe = name
     return config

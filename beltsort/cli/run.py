@@ -1,5 +1,64 @@
 """`run`, and the commands that talk to a running line."""
 
+import json
+from typing import Annotated
+
 import typer
 
+from beltsort.cli.options import ConfigOption, JsonOption, PartsOption
+
 app = typer.Typer()
+
+
+@app.command()
+def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
+    """Run the line, until SIGTERM or Ctrl-C. SIGHUP reloads it."""
+    from beltsort.config import load_config
+    from beltsort.service.serve import serve
+    from beltsort.service.status_text import describe_counts
+    from beltsort.service.systemd import log_for_journald
+
+    log_for_journald()
+    print(describe_counts(serve(load_config(config), parts_file=parts)))
+
+
+@app.command()
+def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show a running line's state, faults and counts."""
+    from beltsort.service.remote import ask_line
+    from beltsort.service.status_text import describe_status
+
+    answer = ask_line(config, "status")
+    print(json.dumps(answer) if as_json else describe_status(answer))
+
+
+@app.command()
+def reset(config: ConfigOption = None) -> None:
+    """Clear a running line's latched faults."""
+    from beltsort.service.remote import ask_line
+    from beltsort.service.status_text import describe_reset
+
+    print(describe_reset(ask_line(config, "reset")))
+
+
+@app.command()
+def recipe(
+    name: Annotated[str | None, typer.Argument(help="The recipe to change to.", metavar="[NAME]")] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the recipes, or change to one, whether or not the line is running."""
+    from beltsort.service.remote import recipe_command
+    from beltsort.service.status_text import describe_recipes
+
+    answer = recipe_command(config, name)
+    print(json.dumps(answer) if as_json else describe_recipes(answer))
+
+
+@app.command()
+def reload(config: ConfigOption = None) -> None:
+    """Have a running line read its config, calibration and model again. If one is bad, it keeps the old."""
+    from beltsort.service.remote import ask_line
+
+    answer = ask_line(config, "reload")
+    print(f"Reloaded: recipe {answer['recipe']}, model {answer['model'] or 'none'}.")

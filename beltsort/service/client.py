@@ -55,7 +55,8 @@ def ask(data_dir: Path, command: str, /, **arguments: Any) -> dict[str, Any]:
         raise NotRunning(data_dir) from error
     except PermissionError as error:
         raise BeltsortError(
-            f"You may not talk to the line on {data_dir}.", "Use sudo, or join the group that owns that folder."
+            f"You may not talk to the line on {data_dir}.",
+            "Use sudo, or join the group that owns that folder.",
         ) from error
     except (ConnectionError, TimeoutError, BlockingIOError, json.JSONDecodeError) as error:
         raise BeltsortError(

@@ -1,0 +1,44 @@
+"""Reaching the line that runs on a config file."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from beltsort.config import DEFAULT_FILE, load_config
+from beltsort.recipes import DEFAULT_RECIPE, choose_recipe
+from beltsort.service.client import SOCKET_NAME, NotRunning, ask
+from models.base.errors import BeltsortError
+
+DATA_DIR_LINE = re.compile(r"""^data_dir:\s+["']?(.+?)["']?(?:\s+#.*|\s*)$""", re.MULTILINE)
+
+
+def ask_line(file: Path | None, command: str, /, **arguments: Any) -> dict[str, Any]:
+    return ask(_data_dir(file), command, **arguments)
+
+
+def recipe_command(file: Path | None, name: str | None) -> dict[str, Any]:
+    """With no line running, the choice is stored for the next command, such as `teach`."""
+    try:
+        return ask_line(file, "recipe", name=name)
+    except NotRunning:
+        pass
+    config = load_config(file, name)
+    answer: dict[str, Any] = {"recipe": config.recipe, "recipes": config.recipe_names}
+    if name is not None:
+        choose_recipe(config.data_dir, name)
+        answer["changed"] = True
+    return answer
+
+
+def _data_dir(file: Path | None) -> Path:
+    try:
+        return load_config(file, DEFAULT_RECIPE).data_dir
+    except BeltsortError:
+        # A line runs on with its old config when the file is spoilt, and must stay within reach.
+        file = file or DEFAULT_FILE
+        if file.is_file():
+            line = DATA_DIR_LINE.search(file.read_text("utf-8-sig", "replace"))
+            data_dir = file.parent / Path(line[1] if line else "data").expanduser()
+            if (data_dir / SOCKET_NAME).exists():
+                return data_dir
+        raise
