@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from edge.vision.settings import Direction
+from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 
 Box = tuple[int, int, int, int]
@@ -32,3 +33,15 @@ class Geometry:
     lens: Lens | None = None
     frame_size: tuple[int, int] | None = None
     """The width and height at which it was measured. Other frames are refused."""
+
+    def prepare(self, picture: Picture) -> Picture:
+        """The picture that the rest of this geometry describes."""
+        size = picture.shape[1], picture.shape[0]
+        if self.frame_size not in (None, size):
+            raise BeltsortError(
+                "The picture is {}×{}, but the line was calibrated at {}×{}.".format(
+                    *size, *self.frame_size or ()
+                ),
+                "Set the camera back to that size, or run: beltsort calibrate",
+            )
+        return self.lens.straighten(picture) if self.lens else picture

@@ -1,0 +1,151 @@
+"""What the empty belt looks like, under the light of the moment."""
+
+from collections.abc import Sequence
+
+import cv2
+import numba
+import numpy as np
+
+from edge.vision.evidence import Tolerance, compare
+from edge.vision.morphology import grow
+from models.base.pictures import Picture
+
+LIKE_BELT = 0.17
+"""Within this share of the belt's colour, a cell has a say in the flat field."""
+LIGHT_TILES = (3, 5, 8, 8, 12, 12, 16, 16, 16)
+"""The flat field is fitted from coarse to fine, so that it follows the light and not the parts."""
+
+
+class BeltModel:
+    """A picture of the bare belt without its texture, and a gain for each colour channel.
+
+    The texture moves, so no cell can be told what it will show next; the light stands still.
+    """
+
+    def __init__(self, pictures: Sequence[Picture], usable: Picture, *, trust_border: bool = False) -> None:
+        """Learns from pictures of cells in which parts may cover up to half of the belt."""
+        self.usable = usable
+        self.gain = np.ones(pictures[0].shape[2], np.float32)
+        self.reference = np.empty(pictures[0].shape, np.float32)
+        self.reference[:] = _commonest_colour(pictures, usable, trust_border)
+        self._publish()
+        for tiles in LIGHT_TILES:
+            self._fit_light(pictures, [usable] * len(pictures), tiles, 1.0)
+
+    def read_gain(self, cells: Picture) -> np.ndarray:
+        """Follows flicker, steps and white balance within the one picture."""
+        self.gain = _commonest_gain(cells, self.picture, self.usable, self.gain)
+        return self.gain
+
+    def compare(self, cells: Picture, tolerance: Tolerance) -> Picture:
+        return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance), self.usable)
+
+    def follow_light(self, cells: Picture, parts: Picture) -> None:
+        bare = cv2.bitwise_and(self.usable, cv2.bitwise_not(grow(parts, 3)))
+        self._fit_light([cells], [bare], LIGHT_TILES[-1], 0.5)
+
+    def absorb(self, cells: Picture, where: Picture) -> None:
+        """Takes what the cells show as background from now on."""
+        chosen = where > 0
+        self.reference[chosen] = cells[chosen] / self.gain
+        self._publish()
+
+    def _fit_light(
+        self, pictures: Sequence[Picture], bare: Sequence[Picture], tiles: int, rate: float
+    ) -> None:
+        height, width, channels = self.reference.shape
+        tile = max(height, width) / tiles
+        sums = np.zeros((max(round(height / tile), 2), max(round(width / tile), 2), channels + 1), np.float32)
+        for cells, where in zip(pictures, bare, strict=True):
+            gain = self.read_gain(cells) if len(pictures) > 1 else self.gain
+            _sum_residuals(cells, self.picture, gain, where, sums)
+        # A tile that parts cover borrows from its neighbours.
+        sums += 0.3 * cv2.blur(sums, (3, 3))
+        weight = sums[..., -1:]
+        change = 1 + rate * sums[..., :-1] / (weight + 0.03 * weight.max() + 1e-6)
+        self.reference *= cv2.resize(change, (width, height)).reshape(self.reference.shape)
+        self._publish()
+
+    def _publish(self) -> None:
+        self.picture: Picture = cv2.convertScaleAbs(self.reference).reshape(self.reference.shape)
+        self.level = float(np.median(self.picture[::8, ::8].mean(axis=2)[self.usable[::8, ::8] > 0]))
+
+
+def _commonest_colour(pictures: Sequence[Picture], usable: Picture, trust_border: bool) -> np.ndarray:
+    height, width = usable.shape
+    weights = (usable > 0).astype(np.float32)
+    if trust_border:
+        # A photo is framed around its part, which may fill most of it.
+        weights[height // 20 + 1 : -(height // 20) - 1, width // 20 + 1 : -(width // 20) - 1] *= 0.2
+    colours = np.concatenate([cells.reshape(-1, cells.shape[2]) for cells in pictures])
+    chosen = np.random.default_rng(0).integers(len(colours), size=1500)
+    logs = np.log(colours[chosen].astype(np.float32) + 16)
+    weights = weights.ravel()[chosen % usable.size]
+    near = np.abs(logs[:150, None] - logs[None]).max(axis=2) < LIKE_BELT
+    company = near[np.argmax(near @ weights)] & (weights > 0)
+    return np.median(colours[chosen][company], axis=0) + 0.5
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _sum_residuals(
+    cells: np.ndarray, belt: np.ndarray, gain: np.ndarray, bare: np.ndarray, sums: np.ndarray
+) -> None:
+    """For each tile, the summed relative residual of the cells that look like belt, and their count."""
+    height, width, channels = cells.shape
+    residual = np.empty(channels, np.float32)
+    for y in range(1, height, 3):
+        tile_y = y * sums.shape[0] // height
+        for x in range(y // 3 % 3, width, 3):
+            if not bare[y, x]:
+                continue
+            worst = np.float32(0)
+            for channel in range(channels):
+                expected = min(belt[y, x, channel] * gain[channel], np.float32(255))
+                residual[channel] = (cells[y, x, channel] - expected) / (expected + np.float32(12))
+                worst = max(worst, abs(residual[channel]))
+            if worst < LIKE_BELT:
+                tile_x = x * sums.shape[1] // width
+                for channel in range(channels):
+                    sums[tile_y, tile_x, channel] += residual[channel]
+                sums[tile_y, tile_x, channels] += 1
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _commonest_gain(
+    cells: np.ndarray, belt: np.ndarray, usable: np.ndarray, before: np.ndarray
+) -> np.ndarray:
+    """The ratio of picture to belt that most cells agree on. Parts may outnumber the belt for a while, so a
+    ratio near the last one needs fewer votes than a new one."""
+    height, width, channels = cells.shape
+    bins, steps_an_octave, samples = 192, 16, 1200
+    votes = np.zeros(bins, np.float32)
+    sums = np.zeros((bins, 2, channels), np.float32)
+    for sample in range(samples):
+        y, x = sample * height // samples, int(sample * 0.618034 % 1 * width)
+        if not usable[y, x]:
+            continue
+        seen = expected = np.float32(1)
+        for channel in range(channels):
+            seen += cells[y, x, channel]
+            expected += belt[y, x, channel] * before[channel]
+        place = min(max(int(np.log2(seen / expected) * steps_an_octave + bins / 2 + 0.5), 0), bins - 1)
+        votes[place] += 1
+        for channel in range(channels):
+            sums[place, 0, channel] += cells[y, x, channel] + np.float32(0.5)
+            sums[place, 1, channel] += belt[y, x, channel] + np.float32(0.5)
+    reach, best, most = 3, bins // 2, 0.0
+    for place in range(reach, bins - reach):
+        support = 0.0
+        for offset in range(-reach, reach + 1):
+            support += votes[place + offset] * (1 - (offset / (reach + 1)) ** 2)
+        support *= 1 + 3 / (1 + ((place - bins // 2) / 6) ** 4)
+        if support > most:
+            best, most = place, support
+    gain = np.empty(channels, np.float32)
+    for channel in range(channels):
+        seen = expected = np.float32(1e-3)
+        for place in range(best - reach, best + reach + 1):
+            seen += sums[place, 0, channel]
+            expected += sums[place, 1, channel]
+        gain[channel] = seen / expected
+    return gain

@@ -1,0 +1,84 @@
+"""Takes a clump of plump, convex parts apart at its necks."""
+
+import cv2
+import numpy as np
+
+from models.base.pictures import Picture
+
+CONVEX = 0.9
+"""A convex part fills at least this share of its hull."""
+NECK = 0.87
+"""Two parts meet where the clump is at most this share of the narrower one's width."""
+PLUMP = 2.1
+"""A plump part's area is at most this many times that of the largest disc in it."""
+WORKING_RADIUS = 20
+
+
+def split_clump(mask: Picture, outline: np.ndarray) -> list[tuple[Picture, bool]]:
+    """Each piece's mask and whether it looks like one part; or nothing, for a blob to be left whole."""
+    area = cv2.contourArea(outline)
+    if area > 0.95 * cv2.contourArea(cv2.convexHull(outline)):
+        return []
+    solid = _with_bores_filled(mask)
+    depth = cv2.distanceTransform(solid, cv2.DIST_L2, 5)
+    radius = float(depth.max())
+    if radius < 6 or area < 1.4 * np.pi * radius**2:
+        return []
+    cores = _cores(depth, radius)
+    if len(cores) < 2:
+        return []
+    owners = _nearest_core(solid, cores)
+    pieces = []
+    for number, (_, _, core_radius) in enumerate(cores):
+        piece = cv2.compare(owners, number + 1, cv2.CMP_EQ)
+        edge = max(cv2.findContours(piece, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
+        piece_area = cv2.contourArea(edge)
+        convex = piece_area > CONVEX * cv2.contourArea(cv2.convexHull(edge))
+        pieces.append((piece & mask, convex and piece_area < PLUMP * np.pi * core_radius**2, piece_area))
+    single_areas = [piece_area for _, single, piece_area in pieces if single]
+    # A screw with a glint across its neck has one plump piece; a clump has several.
+    if len(single_areas) < 2 or sum(single_areas) < 0.3 * area:
+        return []
+    return [(piece, single) for piece, single, _ in pieces]
+
+
+def _with_bores_filled(mask: Picture) -> Picture:
+    """A nut's bore is convex; the gap between three eggs is not."""
+    solid = mask.copy()
+    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for hole, (_, _, _, parent) in zip(contours, tree[0], strict=True):
+        if parent >= 0 and cv2.contourArea(hole) > 0.85 * cv2.contourArea(cv2.convexHull(hole)):
+            cv2.drawContours(solid, [hole], -1, 255, cv2.FILLED)
+    return solid
+
+
+def _cores(depth: np.ndarray, radius: float) -> list[tuple[int, int, float]]:
+    """The centre and radius of each thick place that a neck parts from all thicker ones."""
+    step = max(1, int(radius / WORKING_RADIUS))
+    depth = np.ascontiguousarray(depth[::step, ::step])
+    peaks = np.argwhere((depth >= cv2.dilate(depth, np.ones((5, 5), np.uint8))) & (depth > 0.4 * radius))
+    cores: list[tuple[int, int, float]] = []
+    joined = np.zeros((depth.shape[0] + 2, depth.shape[1] + 2), np.uint8)
+    for y, x in sorted(peaks.tolist(), key=lambda peak: -depth[peak[0], peak[1]]):
+        height = float(depth[y, x])
+        if any(np.hypot(x * step - cx, y * step - cy) < core_radius for cx, cy, core_radius in cores):
+            continue
+        joined[:] = 0
+        flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
+        cv2.floodFill(depth, joined, (x, y), 0, max((1 - NECK) * height, 1.5), radius, flags)
+        if not any(joined[cy // step + 1, cx // step + 1] for cx, cy, _ in cores):
+            cores.append((x * step, y * step, height))
+    return cores
+
+
+def _nearest_core(solid: Picture, cores: list[tuple[int, int, float]]) -> Picture:
+    """Each pixel's core, from 1, by power distance: that draws the border through the neck."""
+    ys, xs = (np.arange(size, dtype=np.float32) for size in solid.shape)
+    nearest = np.full(solid.shape, np.inf, np.float32)
+    owners = np.zeros(solid.shape, np.int32)
+    for number, (x, y, radius) in enumerate(cores):
+        power = ((ys - y) ** 2 - radius**2)[:, None] + (xs - x) ** 2
+        owners[power < nearest] = number + 1
+        np.minimum(nearest, power, out=nearest)
+    owners[solid == 0] = 0
+    return owners

@@ -1,0 +1,133 @@
+"""Background subtraction: how far each pixel is from what the belt looks like there."""
+
+from typing import NamedTuple
+
+import cv2
+import numba
+import numpy as np
+
+from models.base.pictures import Picture
+
+# The bits of a pixel's evidence.
+FAINT = 1
+"""Darker or brighter than plain belt, as a shadow or a stain could be."""
+DEEP = 2
+"""Darker than most shadows."""
+STRONG = 4
+"""Far darker or brighter than the belt."""
+TINTED = 8
+"""Not the belt's colour, as its sheen could be."""
+VIVID = 16
+"""Far from the belt's colour."""
+
+USUAL_SHADOW = 0.62
+DARKEST_SHADOW = 0.45
+BRIGHTEST_STAIN = 1.5
+NOISE_LEVELS = 7.0
+"""Grey levels within which nothing counts, however dark the belt."""
+DIM_LEVEL = 80.0
+"""Below this grey level, a colour is judged by the camera's noise and not by the light."""
+
+
+class Tolerance(NamedTuple):
+    """How far the belt itself strays, as shares of its brightness."""
+
+    darker: float
+    brighter: float
+    edge: float
+    """A step between near pixels that is steeper than the belt's texture."""
+    colour: tuple[float, ...]
+    """Too little blue, green and red; then too much. A belt's shadows and gaps each stray their own way."""
+
+
+def compare(picture: Picture, belt: Picture, gain: np.ndarray, tolerance: Tolerance) -> Picture:
+    """The bits above for each pixel. Both pictures are height × width × channels."""
+    evidence = np.empty(picture.shape[:2], np.uint8)
+    limits = np.array((tolerance.darker, tolerance.brighter, *tolerance.colour), np.float32)
+    _compare(picture.reshape(-1), belt.reshape(-1), gain, limits, evidence.reshape(-1))
+    return evidence
+
+
+def having(evidence: Picture, bits: int) -> Picture:
+    """255 where any of the bits is set."""
+    return cv2.threshold(evidence & bits, 0, 255, cv2.THRESH_BINARY)[1]
+
+
+@numba.njit(inline="always")
+def _grade(level: float, belt_level: float, limits: tuple[float, float]) -> int:
+    darker = max(belt_level * limits[0], np.float32(NOISE_LEVELS))
+    brighter = max(belt_level * limits[1], np.float32(NOISE_LEVELS))
+    change = level - belt_level
+    faint = (change < -darker) | (change > brighter)
+    strong = (change < -max(belt_level * np.float32(1 - DARKEST_SHADOW), darker * np.float32(1.5))) | (
+        change > max(belt_level * np.float32(BRIGHTEST_STAIN - 1), brighter * np.float32(2))
+    )
+    deep = faint & (level < belt_level * np.float32(USUAL_SHADOW))
+    return np.uint8(faint * FAINT + deep * DEEP + strong * STRONG)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _compare(
+    picture: np.ndarray, belt: np.ndarray, gain: np.ndarray, limits: np.ndarray, evidence: np.ndarray
+) -> None:
+    level_limits = limits[0], limits[1]
+    white = np.float32(255)
+    if len(gain) == 1:
+        only_gain = gain[0]
+        for i in range(len(evidence)):
+            evidence[i] = _grade(np.float32(picture[i]), min(belt[i] * only_gain, white), level_limits)
+        return
+    blue_gain, green_gain, red_gain = gain[0], gain[1], gain[2]
+    per_limit = np.float32(1) / limits
+    less_b, less_g, less_r = -per_limit[2], -per_limit[3], -per_limit[4]
+    more_b, more_g, more_r = per_limit[5], per_limit[6], per_limit[7]
+    third = np.float32(1 / 3)
+    for i in range(len(evidence)):
+        b, g, r = np.float32(picture[3 * i]), np.float32(picture[3 * i + 1]), np.float32(picture[3 * i + 2])
+        belt_b = min(belt[3 * i] * blue_gain, white)
+        belt_g = min(belt[3 * i + 1] * green_gain, white)
+        belt_r = min(belt[3 * i + 2] * red_gain, white)
+        belt_power = belt_b * belt_b + belt_g * belt_g + belt_r * belt_r + np.float32(1)
+        shade = (b * belt_b + g * belt_g + r * belt_r) / belt_power
+        belt_level = np.sqrt(belt_power * third)
+        # What no amount of light on the belt's own colour explains.
+        b, g, r = b - shade * belt_b, g - shade * belt_g, r - shade * belt_r
+        off_colour = max(b * less_b, g * less_g, r * less_r, b * more_b, g * more_g, r * more_r)
+        allowed = max(belt_level * max(shade, np.float32(0.7)), np.float32(DIM_LEVEL))
+        grade = _grade(shade * belt_level, belt_level, level_limits)
+        evidence[i] = grade + (off_colour > allowed) * TINTED + (off_colour > allowed + allowed) * VIVID
+
+
+@numba.njit(cache=True, nogil=True)
+def peel_shadows(evidence: np.ndarray, steepness: np.ndarray, edge_levels: int) -> np.ndarray:
+    """The mask of parts: all evidence but the faint kind that fades into the belt with no edge.
+
+    Faint pixels go if a straight line reaches them from the belt. A flood would instead pour through the
+    spot where a grey part and its shadow are equally dark, and empty the part.
+    """
+    height, width = evidence.shape
+    mask = np.empty((height, width), np.uint8)
+    soft = np.empty((height, width), np.uint8)
+    for y in range(height):
+        for x in range(width):
+            mask[y, x] = 255 if evidence[y, x] else 0
+            soft[y, x] = (
+                255 if (evidence[y, x] & (STRONG | VIVID) == 0) & (steepness[y, x] < edge_levels) else 0
+            )
+    lit = np.empty(width, np.uint8)
+    for first, last, step in ((0, height, 1), (height - 1, -1, -1)):
+        lit[:] = 0
+        for y in range(first, last, step):
+            for x in range(width):
+                lit[x] = (255 if evidence[y, x] == 0 else 0) | (lit[x] & soft[y, x])
+                mask[y, x] &= ~lit[x]
+    for y in range(height):
+        evidence_row, soft_row, mask_row = evidence[y], soft[y], mask[y]
+        rightwards = leftwards = 0
+        for x in range(width):
+            rightwards = (255 if evidence_row[x] == 0 else 0) | (rightwards & soft_row[x])
+            mask_row[x] &= ~rightwards
+            back = np.uint64(width - 1 - x)
+            leftwards = (255 if evidence_row[back] == 0 else 0) | (leftwards & soft_row[back])
+            mask_row[back] &= ~leftwards
+    return mask

@@ -1,0 +1,73 @@
+"""One part as one frame shows it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.parts import Flaw
+from edge.vision.belt_model import BeltModel
+from edge.vision.geometry import Box
+from edge.vision.grid import Grid
+from models.base.pictures import Picture
+from models.parts import View
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sighting:
+    view: View
+    flaw: Flaw | None
+    box: Box
+    x: float
+    """The centroid in the whole frame, whose top left corner is 0, 0."""
+    y: float
+    area_px: float
+
+
+def sight(
+    frame: Picture,
+    mask: Picture,
+    origin: tuple[int, int],
+    flaw: Flaw | None,
+    grid: Grid,
+    belt: BeltModel,
+    mm_per_px: float | None,
+) -> Sighting:
+    """Cuts out the part that `mask` shows at `origin`, as it would look in even, steady light."""
+    x, y, w, h = cv2.boundingRect(mask)
+    mask = mask[y : y + h, x : x + w]
+    x, y = x + origin[0], y + origin[1]
+    moments = cv2.moments(mask, True)
+    centre_x = x + 0.5 + moments["m10"] / moments["m00"]
+    centre_y = y + 0.5 + moments["m01"] / moments["m00"]
+    margin = 6 + max(w, h) // 14
+    left, top = max(x - margin, 0), max(y - margin, 0)
+    right, bottom = min(x + w + margin, frame.shape[1]), min(y + h + margin, frame.shape[0])
+    image = _evenly_lit(frame[top:bottom, left:right], centre_x, centre_y, grid, belt)
+    framed = cv2.copyMakeBorder(mask, y - top, bottom - y - h, x - left, right - x - w, cv2.BORDER_CONSTANT)
+    if _is_cut(mask, (x, y, w, h), grid, belt.usable):
+        flaw = "partial"
+    view = View(image, framed, mm_per_px, (left, top), frame)
+    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, moments["m00"])
+
+
+def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:
+    here = belt.picture[int(y - grid.roi[1]) // grid.cell_px, int(x - grid.roi[0]) // grid.cell_px]
+    flat_field = min(max(sum(here.tolist()) / len(here) / max(belt.level, 1), 0.6), 1.5)
+    factors = [1 / (max(gain, 0.1) * flat_field) for gain in belt.gain.tolist()]
+    if all(abs(factor - 1) < 0.03 for factor in factors):
+        return image.copy()
+    return cv2.transform(image, np.diag(factors))
+
+
+def _is_cut(mask: Picture, box: Box, grid: Grid, usable: Picture) -> bool:
+    """Whether it reaches the edge of the ROI, or a masked rail."""
+    x, y, w, h = box[0] - grid.roi[0], box[1] - grid.roi[1], box[2], box[3]
+    if x <= 0 or y <= 0 or x + w >= grid.roi[2] or y + h >= grid.roi[3]:
+        return True
+    cell = grid.cell_px
+    near = usable[(y - 1) // cell : (y + h) // cell + 1, (x - 1) // cell : (x + w) // cell + 1]
+    if cv2.countNonZero(near) == near.size:
+        return False
+    ys, xs = np.nonzero(cv2.dilate(np.pad(mask, 1), None))
+    return not usable[(ys + y - 1) // cell, (xs + x - 1) // cell].all()

@@ -1,0 +1,21 @@
+"""Finds the parts in a photo, learning the belt from that photo alone."""
+
+from edge.vision.geometry import Geometry
+from edge.vision.grid import Grid
+from edge.vision.segmenter import Segmenter
+from edge.vision.settings import SegmentationSettings
+from edge.vision.sighting import Sighting
+from models.base.pictures import Picture
+
+
+def find_parts(
+    picture: Picture, geometry: Geometry | None = None, settings: SegmentationSettings | None = None
+) -> list[Sighting]:
+    """Whole parts first, and the largest first."""
+    geometry = geometry or Geometry()
+    picture = geometry.prepare(picture)
+    grid = Grid.over(picture, geometry.roi, settings or SegmentationSettings())
+    segmenter = Segmenter([picture], grid, geometry, trust_border=True)
+    blobs = segmenter.find_blobs(segmenter.find_mask(grid.shrink(picture)))
+    sightings = [sighting for blob in blobs for sighting in segmenter.outline(picture, blob)]
+    return sorted(sightings, key=lambda sighting: (sighting.flaw == "partial", -sighting.area_px))
