@@ -132,9 +132,9 @@ class Calibration(Settings):
                 f"Gate {gate} was measured with another frame size or lens correction.", remedy
             )
         assert geometry.mm_per_px
-        if sorter.encoder and travel.travel_counts is not None:
-            travel_mm = travel.travel_counts * sorter.encoder.mm_per_count
-        elif not sorter.encoder and travel.travel_px is not None:
+        if sorter.encoder_mm_per_count and travel.travel_counts is not None:
+            travel_mm = travel.travel_counts * abs(sorter.encoder_mm_per_count)
+        elif not sorter.encoder_mm_per_count and travel.travel_px is not None:
             travel_mm = travel.travel_px * geometry.mm_per_px
         else:
             raise BeltsortError(f"An encoder has come or gone since gate {gate} was measured.", remedy)

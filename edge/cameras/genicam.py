@@ -73,11 +73,22 @@ class GenicamCamera(LiveCamera):
         self._acquirer = harvester.create(serials.index(serial))
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # harvesters took Ctrl-C for itself
-        self._cleanup.callback(self._acquirer.destroy)
+        self._cleanup.callback(self._disconnect)
         self._acquirer.timeout_period_on_client_fetch_call = POLL_S
         self._acquirer.timeout_period_on_update_event_data_call = (
             10  # ms; the default wakes 1,000 times a second
         )
+
+    def _disconnect(self) -> None:
+        try:
+            self._acquirer.destroy()
+        except self._errors:
+            # An unplugged camera cannot be stopped. harvesters would try again at every later step, and so
+            # never close the producer, which then shows no cameras until the process ends.
+            self._acquirer._is_valid = False
+            for module in (*self._acquirer.data_streams, self._acquirer.device):
+                with contextlib.suppress(*self._errors):
+                    module.close()
 
     def _configure(self) -> None:
         settings = self._settings

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge.cameras.camera import Camera, Frame
+from edge.cameras.live import Attached
 from edge.cameras.settings import CameraSettings, kind_of
 from models.base.errors import BeltsortError
 
@@ -44,6 +45,22 @@ def open_camera(settings: CameraSettings, source: str | Path | None = None) -> C
         f"There is no video or folder {path}.",
         "Check the path. A camera is named usb:N, genicam:SERIAL or picamera:N; see: beltsort cameras",
     )
+
+
+def attached(settings: CameraSettings) -> tuple[list[Attached], list[BeltsortError]]:
+    """The cameras of every kind, and why a kind could not be looked for."""
+    from edge.cameras import gentl, picamera, v4l2
+
+    found, problems = v4l2.attached(), []
+    try:
+        found += gentl.attached(settings)
+    except BeltsortError as error:
+        problems.append(error)
+    try:
+        found += picamera.attached()
+    except BeltsortError as error:
+        problems += [error] if Path("/proc/device-tree/model").exists() else []
+    return found, problems
 
 
 def frames(camera: Camera) -> Iterator[Frame]:

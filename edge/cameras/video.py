@@ -61,11 +61,17 @@ class VideoFile:
             counted = self._damaged
         if self._t is None:
             raise self._unreadable("no frame of it can be decoded")
-        if self._damaged:
+        last_s = float((decoded.duration or 0) * (self._stream.time_base or 0))
+        if self._damaged or self._t + last_s + 5 * self._period_s < self._stated_length_s():
             log.warning(
-                "%s is damaged or cut short. It played to %.1f s, without %d broken frames.",
-                *(self._path, self._t, self._damaged),
+                "%s is damaged or cut short. Its whole frames played, to %.1f s.", self._path, self._t
             )
+
+    def _stated_length_s(self) -> float:
+        if self._stream.duration and self._stream.time_base:
+            return float(self._stream.duration * self._stream.time_base)
+        silent = len(self._container.streams) == 1
+        return (self._container.duration or 0) / av.time_base if silent else 0.0
 
     def _decode(self) -> Iterator[tuple[av.VideoFrame, Stamp | None]]:
         recorded = False
