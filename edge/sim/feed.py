@@ -104,10 +104,10 @@ class Feed:
         scene = self._scene
         look = int(self._rng.integers(scene.individuals)) + 1 if scene.individuals else next(self._looks)
         rng = np.random.default_rng([scene.seed, look, 3])
-        kind = scene.kinds[rng.integers(len(scene.kinds))]
+        kind = scene.kinds[int(rng.integers(len(scene.kinds)))]
         defect = None
         if rng.random() < scene.defective and kind not in scene.cutouts:
-            defect = scene.defects[rng.integers(len(scene.defects))]
+            defect = scene.defects[int(rng.integers(len(scene.defects)))]
         return Lying(kind, defect, self._sprite(kind, look, rng.uniform(0, 360), defect))
 
     def _lean_on(self, group: list[Lying], part: Lying) -> None:

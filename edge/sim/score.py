@@ -1,7 +1,7 @@
 """Holds a line's records against the ground truth."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +20,16 @@ class Score:
     """Parts with no record of their own, in a clump that was rejected as touching."""
     missed: list[TruePart]
     phantoms: list[PartRecord]
-    datum_errors_mm: np.ndarray
+    datum_errors_mm: list[float]
     """How far each flawless part was from the datum line at its record's `t`."""
-    aim_errors_mm: np.ndarray
+    aim_errors_mm: list[float]
     """How far each flawless part was from its gate, the gate's lead after `fire_t`."""
-    length_errors_px: np.ndarray
+    length_errors_px: list[float]
+
+    @staticmethod
+    def joined(scores: Sequence["Score"]) -> "Score":
+        columns = zip(*(vars(each).values() for each in scores), strict=True)
+        return Score(*([item for items in column for item in items] for column in columns))
 
     @property
     def parts(self) -> int:
@@ -49,8 +54,8 @@ class Score:
         ]
 
 
-def p99(errors: np.ndarray) -> float:
-    return float(np.percentile(errors, 99)) if len(errors) else math.nan
+def p99(errors: Sequence[float]) -> float:
+    return float(np.percentile(errors, 99)) if errors else math.nan
 
 
 def score(
@@ -98,9 +103,7 @@ def score(
         [parts[p] for p in unmatched if p in in_clump],
         [parts[p] for p in unmatched if p not in in_clump],
         [record for r, record in enumerate(records) if r not in used],
-        np.array([miss_mm(p, r.t) for p, r in flawless]),
-        np.array(
-            [miss_mm(p, r.fire_t, *gates[r.gate]) for p, r in flawless if gates and r.gate and r.fire_t]
-        ),
-        np.array([abs(r.length_mm - p.length_mm) / mm_per_px for p, r in flawless if r.length_mm]),
+        [miss_mm(p, r.t) for p, r in flawless],
+        [miss_mm(p, r.fire_t, *gates[r.gate]) for p, r in flawless if gates and r.gate and r.fire_t],
+        [abs(r.length_mm - p.length_mm) / mm_per_px for p, r in flawless if r.length_mm],
     )

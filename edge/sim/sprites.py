@@ -50,7 +50,7 @@ def make_sprite(
 ) -> Sprite:
     rng = np.random.default_rng([scene.seed, look])
     if views := scene.cutouts.get(kind):
-        surface = _cut_out(views[rng.integers(len(views))], angle_deg, scene.mm_per_px)
+        surface = _cut_out(views[int(rng.integers(len(views)))], angle_deg, scene.mm_per_px)
     else:
         surface = _draw(kind, angle_deg, defect, scene.mm_per_px, rng)
 
@@ -151,9 +151,9 @@ def _damage(
         places = max(outlines[0], key=len)
     places = places.reshape(-1, 2)
     spot = places[rng.integers(len(places))]
-    rows, columns = np.indices(inside.shape, np.float32)
+    rows, columns = np.indices(inside.shape).astype(np.float32)
     u, v = (columns - int(spot[0])) * pitch, (rows - int(spot[1])) * pitch
-    near = (inside > 0) & (np.hypot(u, v) < 3)
+    near: Field = (inside > 0) & (np.hypot(u, v) < 3)
     outward = math.atan2(-v[near].mean(), -u[near].mean())
     bearing = rng.uniform(0, math.pi) if defect == "scratch" else outward + rng.uniform(-0.4, 0.4)
     x, y = u * math.cos(bearing) + v * math.sin(bearing), v * math.cos(bearing) - u * math.sin(bearing)
