@@ -120,7 +120,8 @@ class Publisher:
         """One for each connection, so that the journal is the only queue."""
         settings = self._settings
         protocol = paho.MQTTv5 if settings.version == 5 else paho.MQTTv311
-        name = f"beltsort{uuid.uuid4().hex[:12]}"
+        # Always the same, so that the broker drops a dead connection before this one reports the state.
+        name = f"beltsort{uuid.uuid5(uuid.NAMESPACE_URL, self._topic).hex[:12]}"
         client = paho.Client(CallbackAPIVersion.VERSION2, name, protocol=protocol, reconnect_on_failure=False)
         client.on_connect = client.on_publish = lambda *told: self._answers.append(told[3])
         client.max_inflight_messages = IN_FLIGHT
