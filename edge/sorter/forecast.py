@@ -1,0 +1,70 @@
+"""Where the belt will be, and how surely."""
+
+from edge.parts import BeltState
+from edge.sorter.routes import Motion
+from edge.sorter.settings import SorterSettings
+
+HICCUP_S = 0.05
+"""A pulse goes to the link this long, and a frame, before it is due: the next frame may be slow."""
+ENCODER_AHEAD_S = 0.15
+"""A pulse that waits for an encoder count loses nothing by going earlier."""
+PACE_MEMORY_MM = 300.0
+STANDSTILL_MM_S = 1.0
+
+
+class Forecast:
+    def __init__(self, state: BeltState, settings: SorterSettings) -> None:
+        self.state = self.previous = state
+        self.by_encoder = settings.encoder_mm_per_count is not None
+        self.speed_mm_s = self.pace_mm_s = max(state.speed_mm_s, 0.0)
+        self.now = state.t
+        self._ramp_mm_s2 = 0.0 if self.by_encoder else settings.ramp_mm_s2
+
+    def update(self, state: BeltState) -> None:
+        self.previous, self.state = self.state, state
+        self.speed_mm_s = max(state.speed_mm_s, 0.0)
+        # The top speed fades with travel, not with time, so that it outlasts a stop.
+        kept = max(0.0, 1 - max(state.travel_mm - self.previous.travel_mm, 0.0) / PACE_MEMORY_MM)
+        self.pace_mm_s = self.speed_mm_s + max(self.pace_mm_s - self.speed_mm_s, 0.0) * kept
+
+    @property
+    def moving(self) -> bool:
+        return self.speed_mm_s > max(STANDSTILL_MM_S, self.pace_mm_s / 50)
+
+    @property
+    def horizon_s(self) -> float:
+        return self.state.frame_period_s + HICCUP_S
+
+    @property
+    def travel_mm(self) -> float:
+        return self.state.travel_mm + self.speed_mm_s * (self.now - self.state.t)
+
+    @property
+    def commit_mm(self) -> float:
+        """A pulse that is due within this much travel goes to the link now."""
+        if self.by_encoder:
+            return self.pace_mm_s * max(self.horizon_s, ENCODER_AHEAD_S)
+        return self.speed_mm_s * self.horizon_s
+
+    @property
+    def motion(self) -> Motion:
+        # An ordinary delay does not count, so that a run and its replay reject the same parts.
+        blind_s = self.horizon_s + max(self.now - self.state.t - HICCUP_S, 0.0)
+        slack_mm = min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
+        return Motion(self.speed_mm_s, self.pace_mm_s, slack_mm)
+
+    def time_of(self, travel_mm: float) -> float:
+        """When the belt gets there; now, if it has."""
+        return self.now + max(travel_mm - self.travel_mm, 0.0) / max(self.speed_mm_s, 1e-3)
+
+    def measured_travel_mm(self, t: float) -> float:
+        """For a time between the last two frames."""
+        return _interpolate(t, self.previous.t, self.state.t, self.previous.travel_mm, self.state.travel_mm)
+
+    def measured_time(self, travel_mm: float) -> float:
+        before, after = self.previous, self.state
+        return _interpolate(travel_mm, before.travel_mm, after.travel_mm, before.t, after.t)
+
+
+def _interpolate(x: float, x0: float, x1: float, y0: float, y1: float) -> float:
+    return y1 if x1 == x0 else y0 + (y1 - y0) * (x - x0) / (x1 - x0)
