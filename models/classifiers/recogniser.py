@@ -1,0 +1,74 @@
+"""The classic back ends: describe each view, classify it, fuse the views, and check the envelope."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.base.files import Bundle
+from models.classifiers.choice import Classifier, deal_folds, fit_classifier, softmax
+from models.classifiers.envelope import Envelope, envelope_of
+from models.classifiers.gauges import fit_gauges
+from models.classifiers.taught import Taught, describe_samples
+from models.features.describe import describe
+from models.parts import Recognition, Sample, View
+from models.settings import Classic, ClassifierSettings, FeatureSettings
+
+BLOCK_WEIGHTS = {"hog": 1.0, "lbp": 0.7, "gabor": 1.0, "outline": 0.5, "rings": 0.5}
+
+
+class ClassicRecogniser:
+    def __init__(self, bundle: Bundle, strictness: float) -> None:
+        self._features = FeatureSettings.model_validate(bundle.meta["features"])
+        self._weights = bundle.arrays["weights"]
+        self._classifier = Classifier.load(bundle.children["classifier"])
+        self._envelope = Envelope.load(bundle.children["envelope"])
+        self._strictness = strictness
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self._envelope.labels
+
+    def recognise(self, views: Sequence[View]) -> list[Recognition]:
+        descriptions = [describe(view, self._features) for view in views]
+        features = np.concatenate([block for each in descriptions for block in each.blocks.values()])
+        logits = self._classifier.logits(features.reshape(len(views), -1) * self._weights).mean(axis=0)
+        return [self._envelope.decide(views, descriptions, logits, self._strictness)]
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What cross-validation by part made of the samples. A row is NaN if it could not be held out."""
+
+    view_probabilities: np.ndarray
+    part_probabilities: np.ndarray
+    chosen: dict[str, float | str]
+
+
+def fit_classic(
+    samples: Sequence[Sample], backend: Classic, settings: ClassifierSettings
+) -> tuple[Bundle, Validation]:
+    taught = describe_samples(samples, settings.features)
+    weights = _balance(taught)
+    np.multiply(taught.features, weights, out=taught.features)
+    fitted = fit_classifier(taught.features, taught.classes, taught.groups, backend, settings)
+    logits = np.log(fitted.held_out + 1e-30)
+    folds = deal_folds(taught.classes, taught.groups)
+    for fold in np.unique(folds[folds >= 0]):
+        rest = folds != fold
+        gauges = fit_gauges(taught.readings[rest], taught.classes[rest], taught.groups[rest])
+        logits[~rest] -= gauges.penalties(taught.readings[~rest, None])
+    starts, counts = np.unique(taught.groups, return_index=True, return_counts=True)[1:]
+    fused = np.add.reduceat(logits, starts) / counts[:, None]
+    children = {"classifier": fitted.classifier.bundle(), "envelope": envelope_of(taught).bundle()}
+    bundle = Bundle({"features": settings.features.model_dump(mode="json")}, {"weights": weights}, children)
+    return bundle, Validation(softmax(logits), softmax(fused), fitted.chosen)
+
+
+def _balance(taught: Taught) -> np.ndarray:
+    """A factor for each feature, which gives each block its share of the variance however long it is."""
+    variances = taught.features[:: 1 + len(taught.features) // 5000].var(axis=0)
+    weights = np.ones_like(variances)
+    for name, block in taught.blocks.items():
+        weights[block] = BLOCK_WEIGHTS[name] / np.sqrt(variances[block].sum() + 1e-4)
+    return weights
