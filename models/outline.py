@@ -1,4 +1,4 @@
-"""The size of a part, from its mask."""
+"""The place and size of a part, from its mask."""
 
 import cv2
 import numpy as np
@@ -6,6 +6,12 @@ import numpy as np
 from models.base.pictures import Picture
 
 ELONGATED = 1.3
+
+
+def centroid(mask: Picture) -> tuple[float, float]:
+    """From the mask's top left corner, so that its first pixel's centre is 0.5, 0.5."""
+    moments = cv2.moments(mask, True)
+    return 0.5 + moments["m10"] / moments["m00"], 0.5 + moments["m01"] / moments["m00"]
 
 
 def measure(mask: Picture) -> tuple[float, float]:

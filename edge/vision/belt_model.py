@@ -59,6 +59,10 @@ class BeltModel:
         for cells, where in zip(pictures, bare, strict=True):
             gain = self.read_gain(cells) if len(pictures) > 1 else self.gain
             _sum_residuals(cells, self.picture, gain, where, sums)
+        if rate < 1:
+            # The gain carries what all tiles share; else the two would drift apart for ever.
+            total = sums.sum(axis=(0, 1))
+            sums[..., :-1] -= sums[..., -1:] * total[:-1] / (total[-1] + 1)
         # A tile that parts cover borrows from its neighbours.
         sums += 0.3 * cv2.blur(sums, (3, 3))
         weight = sums[..., -1:]

@@ -111,9 +111,8 @@ def peel_shadows(evidence: np.ndarray, steepness: np.ndarray, edge_levels: int) 
     for y in range(height):
         for x in range(width):
             mask[y, x] = 255 if evidence[y, x] else 0
-            soft[y, x] = (
-                255 if (evidence[y, x] & (STRONG | VIVID) == 0) & (steepness[y, x] < edge_levels) else 0
-            )
+            steepest = edge_levels // 2 if evidence[y, x] & DEEP else edge_levels
+            soft[y, x] = 255 if (evidence[y, x] & (STRONG | VIVID) == 0) & (steepness[y, x] < steepest) else 0
     lit = np.empty(width, np.uint8)
     for first, last, step in ((0, height, 1), (height - 1, -1, -1)):
         lit[:] = 0

@@ -51,6 +51,9 @@ class Segmenter:
         evidence = self.belt.compare(cells, self.texture.coarse)
         return self._clean(cv2.compare(evidence, 0, cv2.CMP_GT), evidence, self.grid.cell_px)
 
+    def follow_light(self, cells: Picture, mask: Picture, moved: bool) -> None:
+        self.belt.follow_light(cells, mask)
+
     def find_blobs(self, mask: Picture) -> list[Blob]:
         cell, (left, top, _, _) = self.grid.cell_px, self.grid.roi
         contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -123,7 +126,7 @@ class Segmenter:
         least_width = self.texture.mark_px * (1.8 if self.texture.coloured else 1.3)
         if not cv2.countNonZero(opened(np.pad(body, 1), int(least_width))):
             return False
-        if _share(having(evidence, STRONG), body) > 0.3:
+        if _share(having(evidence, STRONG if self.texture.coloured else STRONG | DEEP), body) > 0.3:
             return True
         rim = cv2.subtract(body, cv2.erode(body, None))
         return _share(cv2.compare(steepness, 1.5 * edge_levels, cv2.CMP_GE), rim) > 0.75

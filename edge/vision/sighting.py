@@ -10,6 +10,7 @@ from edge.vision.belt_model import BeltModel
 from edge.vision.geometry import Box
 from edge.vision.grid import Grid
 from models.base.pictures import Picture
+from models.outline import centroid
 from models.parts import View
 
 
@@ -37,9 +38,8 @@ def sight(
     x, y, w, h = cv2.boundingRect(mask)
     mask = mask[y : y + h, x : x + w]
     x, y = x + origin[0], y + origin[1]
-    moments = cv2.moments(mask, True)
-    centre_x = x + 0.5 + moments["m10"] / moments["m00"]
-    centre_y = y + 0.5 + moments["m01"] / moments["m00"]
+    within = centroid(mask)
+    centre_x, centre_y = x + within[0], y + within[1]
     margin = 6 + max(w, h) // 14
     left, top = max(x - margin, 0), max(y - margin, 0)
     right, bottom = min(x + w + margin, frame.shape[1]), min(y + h + margin, frame.shape[0])
@@ -48,7 +48,7 @@ def sight(
     if _is_cut(mask, (x, y, w, h), grid, belt.usable):
         flaw = "partial"
     view = View(image, framed, mm_per_px, (left, top), frame)
-    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, moments["m00"])
+    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, cv2.countNonZero(mask))
 
 
 def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:

@@ -1,0 +1,95 @@
+"""Builds a line from the config, the calibration and the model."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from beltsort.config import Config
+from edge.calibration import load_calibration
+from edge.cameras.camera import Camera
+from edge.cameras.settings import CameraSettings, kind_of
+from edge.cameras.sources import open_camera
+from edge.faults import FaultBoard
+from edge.line import Line
+from edge.sorter.router import Router
+from edge.sorter.settings import SorterSettings
+from edge.vision.geometry import Geometry
+from edge.vision.stills import find_parts
+from edge.vision.warm_up import warm_up
+from edge.vision.watcher import BeltWatcher
+from models.backends import Model, has_model, load_model
+from models.base.errors import BeltsortError
+from models.base.pictures import list_pictures, read_picture
+from models.base.progress import progress
+from models.parts import View
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The config's settings with the calibration applied, and the model if there is one."""
+
+    geometry: Geometry
+    camera: CameraSettings
+    sorter: SorterSettings
+    calibration: str | None
+    model: Model | None
+
+
+def load_setup(config: Config) -> Setup:
+    calibration, geometry = load_calibration(config.calibration_dir), load_geometry(config)
+    model = None
+    if has_model(config.model_file, config.classifier):
+        model = load_model(config.model_file, config.classifier, config.inspection)
+    sorter = calibration.sorter(config.sorter, geometry)
+    return Setup(geometry, calibration.camera(config.camera), sorter, calibration.name, model)
+
+
+def load_geometry(config: Config) -> Geometry:
+    geometry = load_calibration(config.calibration_dir).geometry(config.camera, config.belt)
+    if kind_of(config.camera.source) == "sim" and geometry.mm_per_px is None:
+        return replace(geometry, mm_per_px=config.sim.mm_per_px)
+    return geometry
+
+
+def build_line(
+    config: Config,
+    setup: Setup | None = None,
+    *,
+    faults: FaultBoard | None = None,
+    first_id: int = 1,
+    live: bool = False,
+) -> Line:
+    """Compiled and warm. A `live` line takes a picture that repeats exactly for a fault."""
+    setup, faults = setup or load_setup(config), faults or FaultBoard()
+    sorter = setup.sorter
+    if sorter.gates and not setup.geometry.mm_per_px:
+        log.warning("There is no scale, so no gate is timed. Run: beltsort calibrate scale")
+        sorter = sorter.model_copy(update={"gates": []})
+    warm_up()
+    watcher = BeltWatcher(setup.geometry, config.segmentation, live=live)
+    return Line(watcher, setup.model, Router(sorter, faults), faults, first_id)
+
+
+def open_source(config: Config, source: str | Path | None = None) -> Camera:
+    """The configured source, or another in its place."""
+    if kind_of(str(source or config.camera.source)) == "sim":
+        from edge.sim.source import open_sim
+
+        return open_sim(config.sim, cut_outs(config.sim.photos) if config.sim.photos else None)
+    return open_camera(load_calibration(config.calibration_dir).camera(config.camera), source)
+
+
+def cut_outs(folder: Path) -> dict[str, list[View]]:
+    """The part in each photo under `folder/<label>/`, for the simulator to carry."""
+    views: dict[str, list[View]] = {}
+    for path in progress(list_pictures(folder, deep=True), "Cutting out parts"):
+        found = find_parts(read_picture(path)) if path.parent != folder else []
+        if found and not found[0].flaw:
+            views.setdefault(path.relative_to(folder).parts[0], []).append(replace(found[0].view, frame=None))
+    if not views:
+        raise BeltsortError(
+            f"No photo under {folder} shows a part.", "Keep photos in a folder for each label."
+        )
+    return views

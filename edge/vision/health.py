@@ -1,0 +1,122 @@
+"""Notices a dead lamp, a covered or defocused lens, and a frozen picture."""
+
+import statistics
+from collections import deque
+
+import cv2
+import numpy as np
+
+from edge.faults import Fault
+from models.base.pictures import Picture, as_grey
+from models.parts import View
+
+NO_LIGHT = Fault(
+    "no_light",
+    "The belt is dark: the lamp is off, or the lens is covered.",
+    "Check the lamp and the lens. Sorting goes on when the belt shows again.",
+)
+BELT_HIDDEN = Fault(
+    "belt_hidden",
+    "The camera no longer sees the belt that it learnt: the lens is covered, or the camera has moved.",
+    "Clear the lens and the view. If the belt or the camera was changed, calibrate and restart.",
+)
+FROZEN = Fault(
+    "frozen_picture",
+    "The camera sends the same picture again and again.",
+    "Unplug the camera and plug it in again.",
+)
+DEFOCUSED = Fault(
+    "defocused",
+    "The picture is far less sharp than it was at the start.",
+    "Clean the lens, then run: beltsort calibrate focus",
+    warning=True,
+)
+
+DARK_GAIN = 0.25
+DARK_LEVEL = 4
+PATIENCE_S = 0.4
+CLEAR_GRAIN = 0.8
+"""Grey levels between neighbouring cells, above which a belt has a texture that can go missing."""
+JUDGED_PARTS = 9
+
+
+def is_dark(picture: Picture) -> bool:
+    """For a belt that has not been learnt yet."""
+    return bool(np.quantile(picture[::16, ::16], 0.99) < DARK_LEVEL + 8)
+
+
+class FreezeDetector:
+    """A sensor's noise never repeats itself."""
+
+    def __init__(self) -> None:
+        self._sample = b""
+        self._changed_t = 0.0
+
+    def is_frozen(self, picture: Picture, t: float) -> bool:
+        rows = len(picture)
+        sample = picture[rows // 8 :: rows // 4].tobytes()
+        if sample != self._sample:
+            self._sample, self._changed_t = sample, t
+        return t - self._changed_t > PATIENCE_S
+
+
+class Health:
+    def __init__(self, cells: Picture) -> None:
+        self.fault: Fault | None = None
+        self.blind = False
+        """The latest look did not show the belt; it becomes a fault if it lasts."""
+        self._grain = _grain(cells)
+        self._seen_t = 0.0
+        self._first_edges: list[float] = []
+        self._edges: deque[float] = deque(maxlen=JUDGED_PARTS)
+        self._sharp_t = self._edge_t = -np.inf
+        self._soft_belt = False
+
+    @property
+    def warning(self) -> Fault | None:
+        judged = len(self._edges) == JUDGED_PARTS
+        soft_parts = judged and statistics.median(self._edges) < 0.6 * statistics.median(self._first_edges)
+        return DEFOCUSED if soft_parts or self._soft_belt else None
+
+    def check(self, cells: Picture, mask: Picture, gain: float, t: float) -> None:
+        trouble = None
+        kept = _grain(cells) / (self._grain * gain) if self._grain * gain > CLEAR_GRAIN else 1.0
+        if gain < DARK_GAIN:
+            trouble = NO_LIGHT
+        elif cv2.countNonZero(mask) > 0.9 * mask.size or (kept < 0.3 and _contrast(cells) < 4):
+            trouble = BELT_HIDDEN
+        self.blind = trouble is not None
+        if not self.blind:
+            self._seen_t = t
+        self.fault = trouble if t - self._seen_t > PATIENCE_S else None
+        if kept > 0.5 or self.blind:
+            self._sharp_t = t
+        self._soft_belt = t - self._sharp_t > 5 * PATIENCE_S
+
+    def check_part(self, view: View, t: float) -> None:
+        if t - self._edge_t > PATIENCE_S:
+            self._edge_t = t
+            full = len(self._first_edges) == JUDGED_PARTS
+            (self._edges if full else self._first_edges).append(_edge_sharpness(view))
+
+
+def _grain(cells: Picture) -> float:
+    """The belt's texture, by a measure that parts hardly touch."""
+    green = cells[..., cells.shape[2] // 2]
+    steps = np.sort(cv2.absdiff(green[:-1:7, :-1:7], green[1::7, 1::7]), axis=None, kind="stable")
+    return float(steps[: len(steps) * 4 // 5].mean())
+
+
+def _contrast(cells: Picture) -> float:
+    return float(cv2.absdiff(cells[:-2:4, :-2:4], cells[2::4, 2::4]).max(axis=2).ravel().std())
+
+
+def _edge_sharpness(view: View) -> float:
+    """How much of the step at a part's rim lies within three pixels."""
+    grey = as_grey(view.image)
+    rim = cv2.morphologyEx(view.mask, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    near, wide = (
+        cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8)), rim)[0]
+        for size in (3, 13)
+    )
+    return near / (wide + 1)

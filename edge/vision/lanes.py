@@ -1,0 +1,156 @@
+"""The edges that a frame shows along narrow lanes of the belt, and how far they moved between two frames."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from edge.vision.geometry import Box
+from models.base.pictures import Picture
+
+LANES = 36
+ROWS_IN_LANE = 3
+SAMPLES_ALONG = 600
+STRETCHES = 12
+"""Each lane gives its strongest edge from each of this many stretches, so that the whole belt has a say."""
+NOISE_ENERGY = 250.0
+
+
+class Match(NamedTuple):
+    shift: float
+    """In samples."""
+    agreement: float
+    """The share of the edges' energy that the shift explains."""
+    support: float
+    """In standard deviations above chance."""
+
+
+def sample_px(roi: Box, vertical: bool) -> int:
+    return max(round(roi[2 + vertical] / SAMPLES_ALONG), 1)
+
+
+def read_edges(frame: Picture, roi: Box, vertical: bool, slope: float) -> np.ndarray:
+    """The change of brightness along each lane: lanes × samples."""
+    channels = 1 if frame.ndim == 2 else 3
+    strides = channels, frame.shape[1] * channels
+    step = sample_px(roi, vertical)
+    edges = np.zeros((LANES, roi[2 + vertical] // step), np.float32)
+    green = roi[0] * strides[0] + roi[1] * strides[1] + channels // 2
+    along, across = strides[vertical], strides[not vertical]
+    _read_edges(frame.reshape(-1), green, along, across, step, roi[3 - vertical], slope, edges)
+    return edges
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _read_edges(
+    pixels: np.ndarray,
+    first: int,
+    along: int,
+    across: int,
+    step: int,
+    width: int,
+    slope: float,
+    edges: np.ndarray,
+) -> None:
+    lanes, samples = edges.shape
+    levels = np.zeros((lanes, samples), np.int32)
+    stride, partner = np.uint64(step * along), np.uint64(step // 2 * along)
+    block = 32
+    for start in range(0, samples, block):
+        drift = slope * step * (start + (block - samples) / 2)
+        for lane in range(lanes):
+            out = levels[lane, start : start + block]
+            for row in range(ROWS_IN_LANE):
+                # Uneven rows, so that they do not all meet the same thread of a weave.
+                place = (lane + 0.2 + 0.17 * row + 0.05 * row * row) * width / lanes + drift
+                at = np.uint64(first + min(max(int(place), 0), width - 1) * across + start * step * along)
+                for i in range(len(out)):
+                    out[i] += np.int32(pixels[at]) + np.int32(pixels[at + partner])
+                    at += stride
+    scale = np.float32(1 / (4 * ROWS_IN_LANE))
+    for lane in range(lanes):
+        level, edge = levels[lane], edges[lane, 2:]
+        for i in range(samples - 4):
+            edge[i] = np.float32(level[i + 4] + level[i + 3] - level[i + 1] - level[i]) * scale
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def moving_edges(edges: np.ndarray, still: np.ndarray) -> np.ndarray:
+    """Without noise and the edges that stand still, and with glaring ones subdued."""
+    moving = np.empty_like(edges)
+    for lane in range(edges.shape[0]):
+        for i in range(edges.shape[1]):
+            size = max(abs(edges[lane, i]) - np.float32(1.5) * still[lane, i] - np.float32(1), np.float32(0))
+            size /= np.float32(1) + size * np.float32(1 / 40)
+            moving[lane, i] = size if edges[lane, i] > 0 else -size
+    return moving
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _score_shifts(edges: np.ndarray, before: np.ndarray, least: int, most: int) -> np.ndarray:
+    """Agreement and support for each shift from `most` down to `least`."""
+    lanes, samples = edges.shape
+    count = most - least + 1
+    product, spread, energy = (
+        np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
+    )
+    for lane in range(lanes):
+        bits = edges[lane].view(np.uint32)
+        for stretch in range(STRETCHES):
+            start = stretch * samples // STRETCHES
+            part = bits[start : (stretch + 1) * samples // STRETCHES]
+            # The place rides in the low bits of the size, so that the search is a plain maximum.
+            best = np.uint32(0)
+            for i in range(len(part)):
+                best = max(best, np.uint32(part[i] & np.uint32(0x7FFFFF00) | np.uint32(i)))
+            place = start + (best & 0xFF)
+            edge = edges[lane, place]
+            if edge == 0:
+                continue
+            low, high = max(most - place + 2, 0), min(most - place + samples - 2, count)
+            if high <= low:
+                continue
+            earlier = before[lane, place - most + low :]
+            products, spreads, energies = product[low:high], spread[low:high], energy[low:high]
+            for i in range(high - low):
+                both = edge * earlier[i]
+                products[i] += both
+                spreads[i] += both * both
+                energies[i] += edge * edge + earlier[i] * earlier[i]
+    scores = np.empty((2, count), np.float32)
+    for i in range(count):
+        scores[0, i] = 2 * product[i] / (energy[i] + NOISE_ENERGY)
+        scores[1, i] = product[i] / np.sqrt(spread[i] + 1)
+    return scores
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _best_peak(scores: np.ndarray, most: int, expected: float) -> tuple[float, float, float]:
+    best, least_doubt = (expected, 0.0, 0.0), np.inf
+    for i in range(1, scores.shape[1] - 1):
+        before, here, after = scores[0, i - 1], scores[0, i], scores[0, i + 1]
+        if here <= 0 or here <= before or here < after:
+            continue
+        offset = 0.5 * (before - after) / (before - 2 * here + after)
+        shift, agreement = most - i - offset, here - 0.25 * (before - after) * offset
+        # A belt of links matches itself a link further on: a surprise must be clearly better.
+        miss = abs(shift - expected)
+        doubt = (1.08 - agreement) * (1 + 0.3 * miss / (miss + 4))
+        if doubt < least_doubt:
+            best, least_doubt = (shift, float(agreement), float(scores[1, i])), doubt
+    return best
+
+
+def find_shift(edges: np.ndarray, before: np.ndarray, expected: float, reach: int) -> Match | None:
+    """How far the edges moved, within `reach` samples of what was expected; None if nothing shows it."""
+    limit = int(0.7 * edges.shape[1])
+    least, most = max(round(expected) - reach, -limit), min(round(expected) + reach, limit)
+    if most - least < 2:
+        return None
+    match = Match(*_best_peak(_score_shifts(edges, before, least, most), most, expected))
+    surprise = abs(match.shift - expected) > 4
+    if match.agreement > 0.4 + 0.15 * surprise or (match.support > 5 + surprise and match.agreement > 0.15):
+        return match
+    return None

@@ -1,0 +1,76 @@
+"""Holds the first frames until they show the belt moving, and which way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.cameras.camera import Frame
+from edge.vision.geometry import Box
+from edge.vision.odometer import Odometer
+from edge.vision.settings import Direction
+
+HELD_FRAMES = 16
+ENOUGH_TRAVEL = 1 / 30
+"""Of the view: enough to tell what rides on the belt from what stands beside it."""
+FAR_ENOUGH = 1 / 3
+"""A fast belt is learnt sooner, before its first parts are past their gates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    vertical: bool
+    travel_px: float
+    """Towards higher x or y, over the held frames."""
+    speed_px_s: float
+    """When it was first measured."""
+    certainty: float
+    measured_frames: int
+
+
+class Start:
+    def __init__(self, roi: Box, direction: Direction | None) -> None:
+        self.frames: list[Frame] = []
+        self._roi = roi
+        self._axes = [direction in ("up", "down")] if direction else [False, True]
+
+    def hold(self, frame: Frame) -> Motion | None:
+        """The belt's motion, once the held frames show enough of it."""
+        self.frames.append(frame)
+        if len(self.frames) not in (HELD_FRAMES // 2, HELD_FRAMES):
+            return None
+        motion = self.motion()
+        share = abs(motion.travel_px) / self._roi[2 + motion.vertical] if motion else 0
+        full = len(self.frames) == HELD_FRAMES
+        if motion and motion.measured_frames >= 5 and share > (ENOUGH_TRAVEL if full else FAR_ENOUGH):
+            return motion
+        if full:
+            # A creeping belt needs the same number of frames over a longer time.
+            creeping = motion is not None and motion.measured_frames >= 5
+            self.frames = (
+                self.frames[:-1:2] + self.frames[-1:] if creeping else self.frames[HELD_FRAMES // 2 :]
+            )
+        return None
+
+    def motion(self) -> Motion | None:
+        motions = [self._motion_along(vertical) for vertical in self._axes if len(self.frames) > 2]
+        return max(filter(None, motions), key=lambda motion: motion.certainty, default=None)
+
+    def _motion_along(self, vertical: bool) -> Motion | None:
+        odometer = Odometer(self.frames, self._roi, vertical)
+        odometer.measure(self.frames[0])
+        steps = []
+        for before, frame in zip(self.frames, self.frames[1:], strict=False):
+            travel_px = odometer.travel_px
+            odometer.measure(frame)
+            if not odometer.coasting and frame.t > before.t:
+                steps.append((odometer.travel_px - travel_px, frame.t - before.t, odometer.agreement))
+        if not steps:
+            return None
+        moved_px, took_s, agreement = np.array(steps).T
+        # Vibration and chance matches go to and fro; a belt goes one way.
+        one_way = abs(moved_px.sum()) / (np.abs(moved_px).sum() + 1e-6)
+        if one_way < 0.8 or abs(moved_px.sum()) < 2:
+            return None
+        certainty = one_way * float(agreement @ np.minimum(np.abs(moved_px), 1))
+        speed_px_s = float(np.median((moved_px / took_s)[:3]))
+        return Motion(vertical, float(moved_px.sum()), speed_px_s, certainty, len(steps))

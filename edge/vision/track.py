@@ -1,0 +1,160 @@
+"""One part, followed from look to look."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edge.parts import Flaw
+from edge.vision.heading import Heading
+from edge.vision.sighting import Sighting
+from models.parts import View
+
+VIEWS = 3
+KEPT_SIGHTINGS = 5
+SLIP_PX = 3.0
+"""A part that moves further than this on the belt between two looks has not come to rest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """A place on the belt, in pixels. Along it, places are the travel at which they reach the datum line."""
+
+    place: float
+    across: float
+    head: float
+    tail: float
+    sides: tuple[float, float]
+    area_px: float
+    entering: bool = False
+    """Its tail is still out of view."""
+    leaving: bool = False
+
+    @classmethod
+    def of(cls, sighting: Sighting, heading: Heading, travel_px: float, view: tuple[float, float]) -> "Spot":
+        past, across = heading.to_belt(sighting.x, sighting.y)
+        tail, head, *sides = heading.extent(sighting.box)
+        cut = tail < view[0] + 1, head > view[1] - 1
+        place = travel_px - past
+        return cls(
+            place, across, travel_px - head, travel_px - tail, (sides[0], sides[1]), sighting.area_px, *cut
+        )
+
+    def moved(self, along: float, across: float) -> "Spot":
+        sides = self.sides[0] + across, self.sides[1] + across
+        places = self.place + along, self.across + across, self.head + along, self.tail + along
+        return Spot(*places, sides, self.area_px, self.entering, self.leaving)
+
+    def covers(self, other: "Spot") -> float:
+        """The share of the other's box that lies in this one's."""
+        along = min(self.tail, other.tail) - max(self.head, other.head)
+        across = min(self.sides[1], other.sides[1]) - max(self.sides[0], other.sides[0])
+        whole = (other.tail - other.head) * (other.sides[1] - other.sides[0])
+        return max(along, 0) * max(across, 0) / whole
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SeenPart:
+    number: int
+    views: Sequence[View]
+    """The most typical first."""
+    flaw: Flaw | None
+    spot: Spot
+    """Where it lay last."""
+    crossing: tuple[float, float]
+    """The belt's travel, and the part's place across it, when its centroid is on the datum line."""
+    interrupted: bool
+    """The belt was lost from sight while it was in view, so its place is a guess."""
+
+
+class Track:
+    def __init__(
+        self, number: int, sighting: Sighting, spot: Spot, travel_px: float, heading: Heading
+    ) -> None:
+        self.number = number
+        self._heading = heading
+        self.spot = spot
+        self.sightings = [sighting]
+        self.hits = 1
+        self.misses = 0
+        self.swallowed = 0
+        """The looks in which it was only a piece of another track's part."""
+        self.decided = False
+        self.interrupted = False
+        self.seen_at_px = travel_px
+        self.slip = (0.0, 0.0)
+        """How far it moved on the belt between the last two looks."""
+        self._crossing = (spot.place, spot.across) if spot.place <= travel_px else None
+        self._rode_px = 0.0
+
+    @property
+    def expected(self) -> Spot:
+        return self.spot.moved(*self.slip) if self.slipping else self.spot
+
+    @property
+    def slipping(self) -> bool:
+        return math.hypot(*self.slip) > SLIP_PX
+
+    @property
+    def confirmed(self) -> bool:
+        """It has moved with the belt, as glare and a hand do not, and is more than a piece of another part."""
+        return self._rode_px > 2 * SLIP_PX and self.hits > self.swallowed
+
+    def holds(self, spot: Spot) -> bool:
+        """Whether a spot's centre lies on this part, as it was last outlined."""
+        sighting = self.sightings[-1]
+        x, y = self._heading.to_frame(self.spot.place - spot.place, spot.across)
+        centre_x, centre_y = self._heading.to_frame(0, self.spot.across)
+        mask, (left, top) = sighting.view.mask, sighting.view.origin
+        column, row = int(sighting.x + x - centre_x - left), int(sighting.y + y - centre_y - top)
+        return 0 <= row < mask.shape[0] and 0 <= column < mask.shape[1] and bool(mask[row, column])
+
+    def see(self, sighting: Sighting, spot: Spot, travel_px: float) -> None:
+        before = self.spot
+        self.hits += 1
+        if not self.decided:
+            self.sightings.append(sighting)
+            if len(self.sightings) > KEPT_SIGHTINGS:
+                self.sightings.remove(min(self.sightings, key=lambda kept: kept.flaw is None))
+        if spot.entering or spot.leaving:
+            # The centroid of a part that is cut by the end of the view says nothing.
+            head, tail = before.head if spot.leaving else spot.head, max(before.tail, spot.tail)
+            place = (head + tail) / 2 if before.entering else before.place
+            spot = Spot(place, spot.across, head, tail, spot.sides, spot.area_px, spot.entering, spot.leaving)
+        alike = not (before.entering or before.leaving) and 0.8 < spot.area_px / before.area_px < 1.25
+        slip = (spot.place - before.place, spot.across - before.across) if alike else (0.0, 0.0)
+        self._arrive(spot, slip, travel_px)
+
+    def follow(self, along: float, across: float, travel_px: float) -> None:
+        """Moves with its blob, whose centre is too rough to mend a part that lies still."""
+        moved = math.hypot(along, across) > SLIP_PX
+        self._arrive(self.spot.moved(along, across) if moved else self.spot, (along, across), travel_px)
+
+    def _arrive(self, spot: Spot, slip: tuple[float, float], travel_px: float) -> None:
+        before, step = self.spot, travel_px - self.seen_at_px
+        strayed = max(abs(slip[1]), slip[0] * math.copysign(1.4, step), abs(slip[0]) / 3)
+        if strayed < abs(step):
+            self._rode_px += abs(step)
+        past_before, past = self.seen_at_px - before.place, travel_px - spot.place
+        if self._crossing is None and past >= 0:
+            share = (
+                min(max(past_before / (past_before - past), 0), 1) if any(slip) and past > past_before else 1
+            )
+            self._crossing = spot.place - (1 - share) * slip[0], spot.across - (1 - share) * slip[1]
+        self.spot, self.slip, self.seen_at_px, self.misses = spot, slip, travel_px, 0
+
+    def conclude(self) -> SeenPart:
+        self.decided = True
+        sightings, self.sightings = self.sightings, self.sightings[-1:]
+        whole = [sighting for sighting in sightings if sighting.flaw is None]
+        largest = max(sightings, key=lambda sighting: sighting.area_px)
+        flaws = [sighting.flaw for sighting in sightings if sighting.flaw]
+        flaw: Flaw | None = None
+        if not whole or (largest.flaw and largest.area_px > 1.15 * max(s.area_px for s in whole)):
+            flaw, chosen = "touching" if "touching" in flaws else "partial", [largest]
+        else:
+            typical = statistics.median_high(sighting.area_px for sighting in whole)
+            whole.sort(key=lambda sighting: abs(sighting.area_px - typical))
+            chosen = [sighting for sighting in whole[:VIEWS] if abs(sighting.area_px / typical - 1) < 0.2]
+        crossing = self._crossing or (self.spot.place, self.spot.across)
+        return SeenPart(self.number, [s.view for s in chosen], flaw, self.spot, crossing, self.interrupted)

@@ -1,0 +1,218 @@
+"""Matches what each look shows to the parts already known, in belt coordinates, where parts lie still."""
+
+import itertools
+import math
+import statistics
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from edge.vision.grid import Grid
+from edge.vision.heading import Heading
+from edge.vision.segmenter import Blob
+from edge.vision.sighting import Sighting
+from edge.vision.track import VIEWS, SeenPart, Spot, Track
+
+LOOKS_IN_VIEW = 11
+LATEST_DECISION = 0.6
+"""Of the view: a part is decided at the datum line, or here if the datum lies further on."""
+
+
+@dataclass(slots=True, eq=False)
+class Patch:
+    """A blob that has been outlined. While it keeps its shape, its parts need no second outline."""
+
+    place: float
+    across: float
+    area_px: float
+    outlined_at_px: float
+    outlines: int
+    tracks: list[Track] = field(default_factory=list)
+
+
+class Tracker:
+    def __init__(self, grid: Grid, heading: Heading) -> None:
+        self.grid, self.heading = grid, heading
+        self.tracks: list[Track] = []
+        self.step_px = grid.roi[2 + heading.vertical] / LOOKS_IN_VIEW
+        """The travel from one look to the next."""
+        self.outline_all = False
+        """Also the parts that are still far from the datum line."""
+        self.first_outline_px = 0.0
+        self._patches: list[Patch] = []
+        self._numbers = itertools.count(1)
+        self._slopes: deque[float] = deque(maxlen=31)
+        self._first_look = True
+
+    @property
+    def view(self) -> tuple[float, float]:
+        """Where parts enter and leave, in pixels past the datum line."""
+        return self.heading.extent(self.grid.roi)[:2]
+
+    @property
+    def decision_px(self) -> float:
+        entry, end = self.view
+        return min(0.0, entry + LATEST_DECISION * (end - entry))
+
+    @property
+    def undecided(self) -> list[Spot]:
+        return [track.spot for track in self.tracks if not track.decided and not track.misses]
+
+    @property
+    def restless(self) -> bool:
+        """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
+        return any(track.slipping or track.spot.entering for track in self.tracks if not track.decided)
+
+    def look(
+        self,
+        blobs: Sequence[Blob],
+        outline: Callable[[Blob], list[Sighting]],
+        travel_px: float,
+        stride_px: float,
+    ) -> list[SeenPart]:
+        """The parts that are decided with this look. `stride_px` is the travel until the next."""
+        view = entry, end = self.view
+        self.first_outline_px = first_outline_px = self.decision_px - VIEWS * max(stride_px, self.step_px)
+        if self.outline_all:
+            first_outline_px = entry
+        known, self._patches = self._patches, []
+        followed: set[Track] = set()
+        found: list[tuple[Sighting, Spot, Patch]] = []
+        for blob in blobs:
+            past, across = self.heading.to_belt(blob.x, blob.y)
+            tail, head, _, _ = self.heading.extent(self.grid.to_frame(blob.cells))
+            if self._too_near_an_end(tail, head, view) or (head + past) / 2 < first_outline_px:
+                continue
+            patch = Patch(travel_px - past, across, blob.area_px, travel_px, 1)
+            before = self._same_patch(patch, known) if entry + 1 < tail and head < end - 1 else None
+            if before and not self._wants_outline(before, travel_px):
+                for track in before.tracks:
+                    track.follow(patch.place - before.place, across - before.across, travel_px)
+                followed.update(before.tracks)
+                patch.outlined_at_px, patch.outlines = before.outlined_at_px, before.outlines
+                patch.tracks = before.tracks
+            else:
+                patch.outlines += before.outlines if before else 0
+                for sighting in outline(blob):
+                    spot = Spot.of(sighting, self.heading, travel_px, view)
+                    if not self._too_near_an_end(travel_px - spot.tail, travel_px - spot.head, view):
+                        found.append((sighting, spot, patch))
+            self._patches.append(patch)
+        self._match(found, [track for track in self.tracks if track not in followed], travel_px)
+        self._first_look = False
+        return self._decide(travel_px, stride_px)
+
+    def interrupt(self) -> None:
+        for track in self.tracks:
+            track.interrupted = True
+
+    def finish(self, travel_px: float) -> list[SeenPart]:
+        """The parts still in view. Those that have only just come in had no time to prove themselves."""
+        tracks, self.tracks = self.tracks, []
+        return [
+            track.conclude()
+            for track in tracks
+            if not track.decided and (track.confirmed or (track.hits == 1 and track.spot.place > travel_px))
+        ]
+
+    def _too_near_an_end(self, tail: float, head: float, view: tuple[float, float]) -> bool:
+        entry, end = view
+        near = (end - entry) / 3
+        return (tail < entry + 1 and head < entry + near) or (
+            head > end - 1 and tail > end - near and not self._first_look
+        )
+
+    def _same_patch(self, patch: Patch, known: list[Patch]) -> Patch | None:
+        reach = 0.25 * math.sqrt(patch.area_px) + 2 * self.grid.cell_px
+        for before in known:
+            near = abs(before.place - patch.place) < reach and abs(before.across - patch.across) < reach
+            if near and 0.85 < patch.area_px / before.area_px < 1.18:
+                known.remove(before)
+                return before
+        return None
+
+    def _wants_outline(self, patch: Patch, travel_px: float) -> bool:
+        undecided = [track for track in patch.tracks if not track.decided]
+        if not undecided and (patch.tracks or patch.outlines >= VIEWS):
+            return False
+        if len(patch.tracks) > 1 and any(track.slipping for track in undecided):
+            return True
+        return abs(travel_px - patch.outlined_at_px) > 0.4 * self.step_px
+
+    def _match(
+        self, found: list[tuple[Sighting, Spot, Patch]], tracks: list[Track], travel_px: float
+    ) -> None:
+        """Nearest first. What is left over is a new part, or a piece of a known one."""
+        expected = [track.expected for track in tracks]
+        pairs = [
+            (cost, seen, known)
+            for known, track in enumerate(tracks)
+            for seen, (_, spot, _) in enumerate(found)
+            if (cost := _mismatch(expected[known], spot, abs(travel_px - track.seen_at_px))) < 1
+        ]
+        owners: dict[int, Track] = {}
+        unseen = set(range(len(tracks)))
+        for _, seen, known in sorted(pairs):
+            if seen not in owners and known in unseen:
+                owners[seen] = tracks[known]
+                unseen.remove(known)
+        for seen, (sighting, spot, patch) in enumerate(found):
+            if seen in owners:
+                owners[seen].see(sighting, spot, travel_px)
+            elif any(track.decided and track.holds(spot) for track in tracks):
+                continue
+            else:
+                owners[seen] = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
+                self.tracks.append(owners[seen])
+            patch.tracks.append(owners[seen])
+        for known in unseen:
+            track = tracks[known]
+            track.misses += 1
+            track.swallowed += any(spot.covers(expected[known]) > 0.8 for _, spot, _ in found)
+
+    def _decide(self, travel_px: float, stride_px: float) -> list[SeenPart]:
+        entry, end = self.view
+        decision_px = self.decision_px
+        parts, kept = [], []
+        for track in self.tracks:
+            spot = track.spot
+            gone = travel_px - spot.tail > end or travel_px - spot.head < entry - (end - entry)
+            if not track.decided and (gone or not spot.entering):
+                due = travel_px + stride_px - spot.place > decision_px
+                settled = track.hits >= VIEWS or travel_px - spot.place > decision_px + self.step_px
+                last_chance = gone or travel_px + stride_px - spot.head > end
+                # On a belt so fast that a part shows only once, once must do.
+                glimpsed = track.hits == 1 and not track.misses and stride_px > (end - entry) / 4
+                ready = due and settled and not track.slipping and not track.misses
+                if (track.confirmed and (ready or last_chance)) or (glimpsed and last_chance):
+                    self._learn_slope(track)
+                    parts.append(track.conclude())
+            if not gone and (track.confirmed or track.decided or track.misses < 2):
+                kept.append(track)
+        self.tracks = kept
+        return parts
+
+    def _learn_slope(self, track: Track) -> None:
+        heading, first, last = self.heading, track.sightings[0], track.sightings[-1]
+        moved = last.x - first.x, last.y - first.y
+        along, across = moved[::-1] if heading.vertical else moved
+        if abs(along) > self.step_px and not (first.flaw or last.flaw):
+            self._slopes.append(across / along)
+            if len(self._slopes) >= 3:
+                heading.slope = min(max(statistics.median(self._slopes), -0.25), 0.25)
+
+
+def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
+    """Below 1 if the spot can be the expected part."""
+    along, across = abs(spot.place - expected.place), abs(spot.across - expected.across)
+    if along > expected.tail - expected.head + spot.tail - spot.head + travelled_px:
+        return 1.0
+    size = math.sqrt(min(spot.area_px, expected.area_px))
+    reach = 0.6 * size + min(0.35 * travelled_px, size)
+    cost = math.hypot(along, across) / reach + 0.3 * abs(math.log(spot.area_px / expected.area_px))
+    if cost < 0.9:
+        return cost
+    overlap = max(expected.covers(spot), spot.covers(expected))
+    if spot.entering or spot.leaving or expected.entering or expected.leaving:
+        return 1.25 - overlap * 0.7
+    return 0.9 + 0.5 * (1 - overlap) if overlap > 0.8 else cost
