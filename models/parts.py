@@ -62,6 +62,7 @@ class Defect:
     h: int
     kind: str
     score: float
+    length_mm: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
+from models.base.errors import BeltsortError
 from models.base.settings import Settings
 
 CheckName = Literal["template", "morphology", "scratch"]
@@ -37,6 +38,8 @@ class LabelInspection(Settings):
     """The inspected area, from the left of the standard picture, as shares of its width."""
     area_y: Stretch = (0.0, 1.0)
     """The inspected area, from the top of the standard picture, as shares of its height."""
+    detail: float = Field(1.0, ge=0.5, le=3)
+    """2 lets `template` see defects of half the size on a large part, at four times the cost."""
     element: Element = "hemisphere"
     """The shape with which `morphology` opens and closes."""
     element_px: int = Field(5, ge=3, le=31)
@@ -49,5 +52,25 @@ class LabelInspection(Settings):
             given = [given]
         return {"checks": given} if isinstance(given, list | tuple) else given
 
+    @property
+    def gauges(self) -> dict[str, tuple[float, float]]:
+        limits = {"length": self.length_mm, "width": self.width_mm, "hole": self.hole_mm}
+        return {name: tolerance for name, tolerance in limits.items() if tolerance}
+
+    @property
+    def learnt_keys(self) -> dict[str, Any]:
+        """The keys that take effect through `train`."""
+        keys = self.model_dump(mode="json", exclude={"length_mm", "width_mm", "hole_mm"})
+        return keys | {"checks": sorted(set(self.checks))}
+
 
 InspectionSettings = dict[str, LabelInspection]
+
+
+def require_scale(settings: InspectionSettings, mm_per_px: float | None) -> None:
+    for label, inspection in settings.items():
+        if inspection.gauges and mm_per_px is None:
+            raise BeltsortError(
+                f"`inspection.{label}` has limits in millimetres, and there is no scale.",
+                "Run `beltsort calibrate scale`, or set belt.mm_per_px.",
+            )

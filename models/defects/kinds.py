@@ -1,0 +1,136 @@
+"""Names the kind of a defect, and drops false candidates, from defects that a user has marked."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.base.errors import BeltsortError
+from models.base.pictures import as_grey
+from models.classifiers.choice import Classifier, fit_classifier
+from models.classifiers.stored import Stored
+from models.defects.checks import Look
+from models.defects.evidence import Spot
+from models.defects.kind_features import describe_spot
+from models.defects.marks import Mark
+from models.settings import Classic, MethodSettings
+
+CANDIDATE_SCORE = 0.4
+"""Spots down to this share of the limit are shown to the classifier."""
+NOTHING = ""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    spot: Spot
+    box: tuple[int, int, int, int]
+    kind: str
+    score: float
+
+
+def _candidates(look: Look) -> tuple[list[Spot], np.ndarray]:
+    spots, grey = look.spots(CANDIDATE_SCORE), as_grey(look.view.image)
+    golden = next(
+        (as_grey(each.standard) for each in look.evidence.values() if each.standard is not None), None
+    )
+    return spots, np.array([describe_spot(spot, grey, golden) for spot in spots])
+
+
+def _holds(box: Sequence[float], inner: Sequence[float]) -> bool:
+    """Whether the centre of `inner` lies in `box`."""
+    return all(abs(inner[i] + inner[i + 2] / 2 - box[i] - box[i + 2] / 2) <= box[i + 2] / 2 for i in (0, 1))
+
+
+@dataclass(eq=False)
+class Kinds(Stored):
+    names: list[str]
+    classifier: Classifier
+    sizing: np.ndarray
+    """For each kind, from a spot's side, its other side and 1 to that side of the box that a user would draw."""
+    strongest_nothing: float
+    """A spot above this is never dropped: it may be a kind of defect that nobody marked."""
+
+    def name(self, look: Look) -> tuple[float, list[Named]]:
+        """The view's score and its defects. A spot scores twice its chance of being real, so 1 is the limit."""
+        spots, features = _candidates(look)
+        named = []
+        for spot, chances in zip(
+            spots, self.classifier.probabilities(features) if spots else (), strict=True
+        ):
+            real = np.where(np.array(self.names) == NOTHING, 0, chances)
+            kind = int(real.argmax())
+            score = float(real.sum() + real[kind] * (real.sum() > 0.5) + real.sum() * (real.sum() <= 0.5))
+            if NOTHING not in self.names:
+                score = spot.score
+            elif spot.score > self.strongest_nothing:
+                score = max(score, 1.001)
+            x, y, w, h = spot.box
+            width, height = np.maximum(np.array([[w, h, 1], [h, w, 1]]) @ self.sizing[kind], 1)
+            box = (round(x + (w - width) / 2), round(y + (h - height) / 2), round(width), round(height))
+            named.append(Named(spot, box, self.names[kind], score))
+        kept: list[Named] = []
+        for each in sorted(named, key=lambda each: -each.score):
+            if each.score > 1 and not any(k.kind == each.kind and _holds(k.box, each.box) for k in kept):
+                kept.append(each)
+        return max((each.score for each in named), default=0.0), kept
+
+
+def learn_kinds(
+    marked: Iterable[tuple[Look, Sequence[Mark]]],
+    backend: Classic = "svm",
+    method: MethodSettings | None = None,
+) -> Kinds:
+    """A candidate in a marked box is of that kind; one that touches no box is nothing."""
+    rows, kinds, photos, scores, sides = [], [], [], [], []
+    marks_given = 0
+    for photo, (look, marks) in enumerate(marked):
+        spots, features = _candidates(look)
+        marks_given += len(marks)
+        taken: set[Mark] = set()
+        for spot, row in zip(spots, features, strict=True):
+            around = [mark for mark in marks if _holds(mark.box, spot.box)]
+            mark = min(around, key=lambda mark: _apart(mark.box, spot.box), default=None)
+            if mark in taken or (mark is None and any(_holds(spot.box, each.box) for each in marks)):
+                continue  # a fragment of a defect, or several in one: neither a kind nor nothing
+            if mark:
+                taken.add(mark)
+            rows.append(row)
+            kinds.append(mark.kind if mark else NOTHING)
+            photos.append(photo)
+            scores.append(spot.score)
+            sides.append([*spot.box[2:], *(mark or spot).box[2:]])
+    counts = Counter(kinds)
+    if not counts.keys() - {NOTHING}:
+        raise BeltsortError(
+            f"The inspection sees none of the {marks_given} marked defects, so it cannot learn their kinds.",
+            "Look at the heat maps from `beltsort inspect`, and check that the boxes lie on the defects.",
+        )
+    names, classes = np.unique(kinds, return_inverse=True)
+    fitted = fit_classifier(np.array(rows), classes, np.array(photos), backend, method)
+    tested = ~np.isnan(fitted.held_out[:, 0])
+    log.info(
+        "Seen: %d of %d marked defects, and %d false candidates. Held out, %d of %d were named rightly.",
+        *(len(kinds) - counts[NOTHING], marks_given, counts[NOTHING]),
+        *((fitted.held_out.argmax(axis=1) == classes)[tested].sum(), tested.sum()),
+    )
+    sizing = np.array([_fit_sizing(np.array(sides)[classes == each]) for each in range(len(names))])
+    nothing = [score for score, kind in zip(scores, kinds, strict=True) if kind == NOTHING]
+    return Kinds(names.tolist(), fitted.classifier, sizing, max([*nothing, 1.0]))
+
+
+def _apart(box: Sequence[float], other: Sequence[float]) -> float:
+    return sum((box[i] + box[i + 2] / 2 - other[i] - other[i + 2] / 2) ** 2 for i in (0, 1))
+
+
+def _fit_sizing(sides: np.ndarray) -> np.ndarray:
+    """Rows are a spot's width and height, then its mark's. With few rows it comes to a plain margin."""
+    spots = np.vstack([sides[:, :2], sides[:, 1::-1]]).astype(float)
+    margins = np.concatenate([sides[:, 2], sides[:, 3]]) - spots[:, 0]
+    terms = np.column_stack([spots, np.ones(len(spots))])
+    return np.linalg.solve(terms.T @ terms + np.diag([2000, 2000, 0]), terms.T @ margins) + np.array(
+        [1, 0, 0]
+    )

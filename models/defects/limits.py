@@ -1,0 +1,48 @@
+"""Limits from the scores of held-out good parts, for a stated share of false rejects."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+SAFETY = 2
+"""The tail is estimated from few parts, so the limit aims this far below the stated rate."""
+ODD_TAIL_WIDTHS = 9
+MOST_ODD = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    by_check: np.ndarray
+    odd: np.ndarray
+    """The parts so far beyond all others that they cannot be good. They did not count."""
+
+
+def parts_needed(rate: float) -> int:
+    """With fewer, even the worst good part is exceeded more often than `rate`."""
+    return math.ceil(1 / rate)
+
+
+def learn_limits(scores: np.ndarray, rate: float) -> Limits:
+    """`scores` is parts × checks. The rate holds for all checks together."""
+    logs = np.log(np.maximum(scores, 0.05))
+    middle = np.median(logs, axis=0)
+    spread = np.maximum(np.quantile(logs, 0.85, axis=0) - middle, 0.03)
+    worst = ((logs - middle) / spread).max(axis=1)
+    start, excesses = _tail(worst)
+    furthest = np.argsort(-worst)[: math.ceil(MOST_ODD * len(worst))]
+    odd = furthest[
+        worst[furthest] > start + ODD_TAIL_WIDTHS * max(float(np.median(excesses)) / math.log(2), 0.5)
+    ]
+    worst = np.sort(np.delete(worst, odd))
+    start, excesses = _tail(worst)
+    fitted = start + max(excesses.mean(), 0.3) * math.log(SAFETY * len(excesses) / len(worst) / rate)
+    ranked = worst[min(math.ceil((len(worst) + 1) * (1 - rate)), len(worst)) - 1]
+    return Limits(np.exp(middle + spread * max(fitted, ranked)), odd)
+
+
+def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:
+    """Where the upper tail starts, and by how much its values exceed that. It is taken as exponential."""
+    count = max(len(values) // 10, min(len(values) // 3, 8), 1)
+    top = np.sort(values)[-count - 1 :]
+    return float(top[0]), top[1:] - top[0]
