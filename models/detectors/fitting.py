@@ -1,0 +1,53 @@
+"""The training loop that every network shares."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+
+from models.base.errors import BeltsortError
+from models.base.progress import progress
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Where the processor has no bfloat16 instructions, torch emulates them, more slowly than float32.
+HALF_PRECISION = DEVICE.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def as_batch(images: np.ndarray, device: torch.device = DEVICE) -> torch.Tensor:
+    """From uint8 count × height × width × channels to what a network takes: 0 to 1, channels second."""
+    return torch.from_numpy(images).to(device).permute(0, 3, 1, 2).float().div_(255)
+
+
+def fit(network: nn.Module, next_loss: Callable[[], torch.Tensor], steps: int, rate: float) -> None:
+    """Trains in place with one cycle of AdamW, and leaves the network on the CPU, ready to export."""
+    network.to(DEVICE, memory_format=torch.channels_last).train()
+    learnt = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [weight for weight in learnt if weight.ndim > 1], "weight_decay": 0.05},
+        {"params": [weight for weight in learnt if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, rate, total_steps=steps, pct_start=0.15, anneal_strategy="linear"
+    )
+    for _ in progress(range(steps), f"Training on the {'GPU' if DEVICE.type == 'cuda' else 'CPU'}"):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=HALF_PRECISION):
+            loss = next_loss()
+        if not loss.isfinite():
+            raise BeltsortError("Training diverged.", "Look through the samples for pictures of no part.")
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(learnt, 10.0)
+        optimiser.step()
+        schedule.step()
+    network.to("cpu", memory_format=torch.contiguous_format).eval()
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    """3×3 with batch norm. ReLU6 keeps every activation within what eight bits can hold."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU6(inplace=True),
+    )

@@ -1,0 +1,79 @@
+"""From a detector's boxes to the line's answers: one for a part alone, one for each piece of a clump."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.classifiers.envelope import Envelope
+from models.detectors.clumps import Piece, share_out
+from models.detectors.finders import Detector
+from models.detectors.shapes import Detection
+from models.parts import Recogniser, Recognition, View
+
+Judge = Callable[[Sequence[View], Sequence[Detection]], Recognition]
+"""Decides on one part, from its views and what was detected in them."""
+
+
+def judge_by_envelope(envelope: Envelope, strictness: float) -> Judge:
+    """A network names a kind for anything at all, so the part must also look like that kind's samples."""
+
+    def judge(views: Sequence[View], found: Sequence[Detection]) -> Recognition:
+        return envelope.judge(views, np.mean([each.probabilities for each in found], axis=0), strictness)
+
+    return judge
+
+
+def judge_by_score(labels: Sequence[str], strictness: float) -> Judge:
+    """For a detector that came with no samples, so that its own score is all there is to go by."""
+
+    def judge(views: Sequence[View], found: Sequence[Detection]) -> Recognition:
+        odds = np.mean([detection.score * detection.probabilities for detection in found], axis=0)
+        guess, confidence = labels[int(odds.argmax())], float(odds.max())
+        return Recognition(guess if confidence >= 0.25 + strictness / 2 else None, guess, confidence)
+
+    return judge
+
+
+@dataclass(frozen=True)
+class DetectorRecogniser:
+    labels: Sequence[str]
+    detector: Detector
+    judge: Judge
+
+    def pieces(self, view: View) -> list[Piece]:
+        return share_out(view, self.detector.detect(view))
+
+    def judge_pieces(self, pieces: Sequence[Piece]) -> list[Recognition]:
+        answers = (
+            self.judge([piece.view], [piece.detection]) if piece.detection else Recognition(None)
+            for piece in pieces
+        )
+        return [replace(answer, piece=piece.view) for answer, piece in zip(answers, pieces, strict=True)]
+
+    def recognise(self, views: Sequence[View]) -> list[Recognition]:
+        pieces = self.pieces(views[0])
+        if len(pieces) > 1:
+            return self.judge_pieces(pieces)
+        for view in views[1 : self.detector.most_views]:
+            pieces.append(self.pieces(view)[0])
+        found = [piece.detection for piece in pieces if piece.detection]
+        return [self.judge(views, found) if found else Recognition(None)]
+
+
+@dataclass(frozen=True)
+class HybridRecogniser:
+    """The SVM for parts that lie alone, and the detector only for what may be a clump."""
+
+    svm: Recogniser
+    detector: DetectorRecogniser
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.svm.labels
+
+    def recognise(self, views: Sequence[View]) -> list[Recognition]:
+        alone = self.svm.recognise(views)
+        if alone[0].label is None and len(pieces := self.detector.pieces(views[0])) > 1:
+            return self.detector.judge_pieces(pieces)
+        return alone

@@ -1,0 +1,152 @@
+"""Runs a network on LiteRT or ONNX Runtime, with no torch: a picture in, float arrays out."""
+
+import ctypes
+import os
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+
+from models.base.errors import BeltsortError, import_extra
+from models.base.files import Bundle
+from models.detectors.settings import DeepSettings
+
+PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+}
+
+
+class Network(Protocol):
+    input_shape: tuple[int, ...]
+    """As in the file, with 0 where any size will do."""
+    output_steps: list[float]
+    """The least difference that each output can hold; 0 for floats."""
+
+    def run(self, image: np.ndarray) -> list[np.ndarray]:
+        """`image` is uint8, height × width × channels. The network sees 0 to 1."""
+
+
+def channels_first(input_shape: tuple[int, ...]) -> bool:
+    return input_shape[1] in (1, 3)
+
+
+def _as_input(image: np.ndarray, input_shape: tuple[int, ...]) -> np.ndarray:
+    return np.ascontiguousarray(image.transpose(2, 0, 1) if channels_first(input_shape) else image)[None]
+
+
+def input_levels(dtype: Any, scale: float, zero_point: int) -> np.ndarray:
+    """What each of the 256 grey levels becomes in an input tensor."""
+    levels = np.arange(256) / 255
+    if np.issubdtype(dtype, np.integer):
+        limits = np.iinfo(dtype)
+        levels = np.clip(np.rint(levels / (scale or 1 / 255)) + zero_point, limits.min, limits.max)
+    return levels.astype(dtype)
+
+
+class LiteNetwork:
+    def __init__(self, content: bytes, settings: DeepSettings) -> None:
+        if settings.provider:
+            raise BeltsortError(
+                f"classifier.deep.provider is {settings.provider}, but a .tflite file runs on LiteRT.",
+                "Remove that key, or export the model to ONNX.",
+            )
+        self._content, self._settings = content, settings
+        first = self._open()
+        source, self._outputs = first.get_input_details()[0], first.get_output_details()
+        self.input_shape = tuple(int(size) for size in source["shape"])
+        self.output_steps = [float(output["quantization"][0]) for output in self._outputs]
+        self._input = source["index"]
+        self._levels = input_levels(source["dtype"], *source["quantization"])
+        # Resizing an interpreter plans its memory anew, so each size keeps its own.
+        self._interpreters = {self.input_shape: first}
+
+    def _open(self, shape: tuple[int, ...] | None = None) -> Any:
+        litert = import_extra("ai_edge_litert.interpreter", "yolo")
+        library, delegates = self._settings.delegate, []
+        if library:
+            try:
+                # LiteRT's own clean-up prints a traceback after a library that is absent or no delegate.
+                _ = ctypes.CDLL(library).tflite_plugin_create_delegate
+                delegates.append(litert.load_delegate(library, self._settings.delegate_options))
+            except (OSError, ValueError, AttributeError) as error:
+                raise BeltsortError(
+                    f"The LiteRT delegate {library} did not load: {str(error).strip()}",
+                    "Install it and plug its device in, or remove classifier.deep.delegate.",
+                ) from error
+        interpreter = litert.Interpreter(
+            model_content=self._content, num_threads=self._settings.threads, experimental_delegates=delegates
+        )
+        if library and all(step["op_name"] != "DELEGATE" for step in interpreter._get_ops_details()):
+            raise BeltsortError(
+                f"The LiteRT delegate {library} took none of this network.",
+                "Compile the network for that device, or remove classifier.deep.delegate.",
+            )
+        if shape:
+            interpreter.resize_tensor_input(self._input, shape)
+        interpreter.allocate_tensors()
+        return interpreter
+
+    def run(self, image: np.ndarray) -> list[np.ndarray]:
+        batch = _as_input(image, self.input_shape)
+        if batch.shape not in self._interpreters:
+            self._interpreters[batch.shape] = self._open(batch.shape)
+        interpreter = self._interpreters[batch.shape]
+        interpreter.set_tensor(self._input, cv2.LUT(batch.reshape(1, -1), self._levels).reshape(batch.shape))
+        interpreter.invoke()
+        results = []
+        for output in self._outputs:
+            values = interpreter.get_tensor(output["index"]).astype(np.float32)
+            scale, zero_point = output["quantization"]
+            if scale:
+                values -= zero_point
+                values *= scale
+            results.append(values)
+        return results
+
+
+class OnnxNetwork:
+    def __init__(self, content: bytes, settings: DeepSettings) -> None:
+        if settings.delegate:
+            raise BeltsortError(
+                "classifier.deep.delegate is for LiteRT, but this network runs on ONNX Runtime.",
+                "Remove that key; classifier.deep.provider names an accelerator for ONNX.",
+            )
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        onnxruntime = import_extra("onnxruntime", "onnx")
+        provider = PROVIDERS[settings.provider or "cpu"]
+        self._require(provider, onnxruntime.get_available_providers())
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = settings.threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(content, options, providers=[provider])
+        # A provider whose libraries or device are missing is dropped with no error, at the start or later.
+        self._require(provider, self._session.get_providers())
+        self._session.disable_fallback()
+        source = self._session.get_inputs()[0]
+        self._input = source.name
+        self._levels = input_levels(np.float16 if source.type == "tensor(float16)" else np.float32, 0, 0)
+        self.input_shape = tuple(size if isinstance(size, int) else 0 for size in source.shape)
+        self.output_steps = [0.0] * len(self._session.get_outputs())
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    @staticmethod
+    def _require(provider: str, working: list[str]) -> None:
+        if provider not in working:
+            raise BeltsortError(
+                f"ONNX Runtime has no working {provider} here, only {', '.join(working)}.",
+                "Install the onnxruntime-gpu build for this machine, or remove classifier.deep.provider.",
+            )
+
+    def run(self, image: np.ndarray) -> list[np.ndarray]:
+        batch = self._levels.take(_as_input(image, self.input_shape))
+        return [values.astype(np.float32) for values in self._session.run(None, {self._input: batch})]
+
+
+def open_network(bundle: Bundle, settings: DeepSettings) -> Network:
+    """The int8 network of a trained model; or the float one, if a provider is named or it has no other."""
+    if settings.provider or "tflite" not in bundle.arrays:
+        return OnnxNetwork(bundle.arrays["onnx"].tobytes(), settings)
+    return LiteNetwork(bundle.arrays["tflite"].tobytes(), settings)
