@@ -21,6 +21,11 @@ OUTCOMES: list[tuple[str | None, Reason | None, str | None]] = [
     (None, "unknown", None),
     ("kind-0", "too_close", None),
 ]
+READINGS: dict[str, Callable[[JournalReader], object]] = {
+    "the last 8 h": lambda journal: journal.summary(time.time() - 8 * 3600),
+    "everything": lambda journal: journal.summary(),
+    "the page's chart": lambda journal: journal.history(time.time() - 3600, 60, 60),
+}
 
 
 def fill(folder: Path, parts: int) -> tuple[float, float]:
@@ -63,14 +68,10 @@ def main() -> None:
             loop_s, journal_s = fill(folder, parts)
             size_bytes = sum(path.stat().st_size for path in folder.iterdir())
             print(f"{parts:,} records, {size_bytes / parts:.0f} bytes each")
-            print(
-                f"  a record: {1e6 * loop_s / parts:.1f} µs in the loop, {1e6 * journal_s / parts:.1f} µs to write"
-            )
-            print(f"  the last 8 h: {cpu_ms(folder, lambda j: j.summary(time.time() - 8 * 3600)):.1f} ms")
-            print(f"  everything: {cpu_ms(folder, lambda j: j.summary()):.1f} ms")
-            print(
-                f"  the page's chart: {cpu_ms(folder, lambda j: j.history(time.time() - 3600, 60, 60)):.1f} ms"
-            )
+            print(f"  a record, in the loop: {1e6 * loop_s / parts:.1f} µs")
+            print(f"  a record, to write: {1e6 * journal_s / parts:.1f} µs")
+            for name, read in READINGS.items():
+                print(f"  {name}: {cpu_ms(folder, read):.1f} ms")
             before = os.times()
             command = [sys.executable, "-m", "beltsort", "report", "--since", "all"]
             subprocess.run(command, cwd=home, check=True, stdout=subprocess.DEVNULL)

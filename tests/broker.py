@@ -48,7 +48,7 @@ class Broker:
 
     @contextmanager
     def subscriber(self):
-        """Gives the messages by the last word of their topic. Its session outlives a restart of the broker."""
+        """Gives the messages by the last word of their topic. Its session outlives the broker."""
         paho = pytest.importorskip("paho.mqtt.client")
         heard, subscribed = defaultdict(list), []
         client = paho.Client(paho.CallbackAPIVersion.VERSION2, "plant", clean_session=False)

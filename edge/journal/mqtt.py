@@ -18,7 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.faults import Fault
 from edge.journal import store
-from edge.journal.mqtt_settings import MqttSettings
+from edge.journal.mqtt_settings import MqttSettings, line_name
 from edge.journal.reader import JournalReader
 from models.base.errors import BeltsortError
 
@@ -38,9 +38,7 @@ TABLES = {"faults": JournalReader.faults_after, "parts": JournalReader.parts_aft
 
 
 def default_topic(data_dir: Path) -> str:
-    folder = data_dir.resolve()
-    line = folder.parent.name if folder.name == "data" else folder.name
-    return f"beltsort/{socket.gethostname()}/{line}".replace("#", "_").replace("+", "_")
+    return f"beltsort/{socket.gethostname()}/{line_name(data_dir)}".replace("#", "_").replace("+", "_")
 
 
 class Publisher:

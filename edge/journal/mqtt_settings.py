@@ -1,10 +1,16 @@
 """The `mqtt` section of the config."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, model_validator
 
 from models.base.settings import ConfigPath, Settings
+
+
+def line_name(data_dir: Path) -> str:
+    folder = data_dir.resolve()
+    return folder.parent.name if folder.name == "data" else folder.name
 
 
 class MqttSettings(Settings):

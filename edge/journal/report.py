@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from edge.journal.summary import Summary, utc_text
+from models.base.tables import table
 
 END_OF_BELT = "(end of belt)"
 HEADINGS = {"total": "Total", "label": "Sorted as", "reason": "Rejected as", "gate": "Bin"}
@@ -26,25 +27,18 @@ def local_text(time_s: float) -> str:
 
 
 def as_table(summary: Summary) -> str:
-    rows = list(_rows(summary))
-    width = max(
-        len(name) for name in [*(row[1] for row in rows), *(f.name for f in summary.faults), " " * 12]
-    )
-    lines = [f"From {local_text(summary.since_s)} to {local_text(summary.until_s)}"]
-    last_section = None
-    for section, name, parts in rows:
-        if section != last_section:
-            lines += ["", f"{HEADINGS[section]:<{width + 2}} {'Parts':>11} {'Share':>7} {'A minute':>9}"]
-            last_section = section
-        share = parts / max(summary.parts, 1)
-        lines.append(f"  {name:<{width}} {parts:>11,} {share:>7.1%} {parts / summary.minutes:>9,.1f}")
-    if not summary.faults:
-        return "\n".join([*lines, "", "No faults."])
-    lines += ["", f"{'Faults':<{width + 2}} {'Times':>11} {'Lasting':>17}  Latest cause"]
-    for fault in summary.faults:
-        lasting = str(timedelta(seconds=round(fault.seconds)))
-        lines.append(f"  {fault.name:<{width}} {fault.times:>11,} {lasting:>17}  {fault.cause}")
-    return "\n".join(lines)
+    counts, last_section = [], None
+    for section, name, parts in _rows(summary):
+        rates = round(100 * parts / max(summary.parts, 1), 1), round(parts / summary.minutes, 1)
+        counts.append((HEADINGS[section] if section != last_section else "", name, parts, *rates))
+        last_section = section
+    faults = [(f.name, f.times, timedelta(seconds=round(f.seconds)), f.cause) for f in summary.faults]
+    blocks = [
+        f"From {local_text(summary.since_s)} to {local_text(summary.until_s)}",
+        table(["", "", "Parts", "%", "A minute"], counts),
+        table(["Fault", "Times", "Lasting", "Latest cause"], faults) if faults else "No faults.",
+    ]
+    return "\n\n".join(blocks)
 
 
 def as_csv(summary: Summary) -> str:

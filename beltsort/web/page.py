@@ -1,0 +1,169 @@
+"""The line's side of the page and of MQTT, which both run in processes of their own."""
+
+import errno
+import ipaddress
+import logging
+import secrets
+import select
+import socket
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from beltsort.config import Config
+from beltsort.web.child import Child
+from beltsort.web.lesson import LiveLesson
+from beltsort.web.settings import split_address
+from edge.cameras.camera import Frame
+from edge.faults import Fault
+from edge.line import Line
+from edge.overlay import overlay_of
+from edge.parts import SortedPart
+from models.base.errors import BeltsortError, import_extra
+
+log = logging.getLogger(__name__)
+
+TOKEN_FILE = "web-token"
+SHORTEST_TOKEN = 16
+RETRY_EVERY_S = 3.0
+FRAME_PATIENCE_S = 0.3
+
+
+class Page:
+    """Holds the port, and starts the server when its first client comes. Nothing here can stop the line."""
+
+    def __init__(self, config: Config) -> None:
+        if config.mqtt.host:
+            import_extra("paho.mqtt", "plc")
+        self.url: str | None = None
+        self.commands = {"frame": self._frame, "teach": self._teach}
+        self._config = config
+        self._line: Line | None = None
+        self._stepped = threading.Event()
+        self._lesson: LiveLesson | None = None
+        self._server, self._relay = Child("beltsort.web.server"), Child("beltsort.web.relay")
+        self._trouble: Fault | None = None
+        self._listener: socket.socket | None = None
+        self._token: str | None = None
+        self._closing = threading.Event()
+        if config.web.listen:
+            self._listen(config.web.listen)
+            threading.Thread(target=self._serve, args=(config.web.listen,), name="page", daemon=True).start()
+        if config.mqtt.host:
+            self._relay.tell(config)
+            threading.Thread(target=self._publish, name="mqtt", daemon=True).start()
+
+    @property
+    def warnings(self) -> list[Fault | None]:
+        return [self._trouble, self._relay.answer]
+
+    def use(self, config: Config) -> None:
+        if self._lesson and config.samples_dir != self._config.samples_dir:
+            self._lesson.stop()
+        self._config = config
+        self._server.tell((config, self._token))
+
+    def show(self, line: Line, frame: Frame | None, parts: Sequence[SortedPart]) -> None:
+        self._line = line
+        if frame and not self._stepped.is_set():
+            self._stepped.set()
+        if parts and self._lesson:
+            self._lesson.see(parts)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._server.stop()
+        self._relay.stop()
+        if self._listener:
+            self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that waits for a client
+            self._listener.close()
+
+    def _frame(self) -> dict[str, Any]:
+        """The latest picture, raw, with what to draw on it."""
+        # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
+        self._stepped.clear()
+        self._stepped.wait(FRAME_PATIENCE_S)
+        if not self._line or not (frame := self._line.watcher.frame):
+            return {}
+        overlay = overlay_of(self._line)
+        drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}
+        return {**drawing, "t": frame.t, "shape": frame.image.shape, "payload": frame.image.data}
+
+    def _teach(
+        self, label: str | None = None, count: Annotated[int, Field(ge=1, le=1000)] = 30, stop: bool = False
+    ) -> dict[str, Any]:
+        """With no arguments, it says how the latest lesson stands."""
+        if label is not None:
+            if self._lesson and self._lesson.teaching:
+                raise BeltsortError("A kind is being taught already.", "Stop that first.")
+            line = self._line
+            since_t = line.watcher.frame.t - line.first_t if line and line.watcher.frame else 0.0
+            self._lesson = LiveLesson(self._config.samples_dir, label, count, since_t)
+        if not self._lesson:
+            return {"teaching": False}
+        if stop:
+            self._lesson.stop()
+        return self._lesson.progress()
+
+    def _listen(self, address: str) -> None:
+        host, port = split_address(address)
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family)
+        except OSError as error:
+            why = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
+            self._warn(f"The page cannot listen on {address}: {why}.", "Choose another web.listen.")
+            return
+        host, port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(host)
+        if self._config.web.names or not bound.is_loopback:
+            path = self._config.data_dir / TOKEN_FILE
+            try:
+                self._token = _token(path)
+            except (OSError, ValueError) as error:
+                listener.close()
+                self._warn(f"The page has no token: {error}.", f"Delete {path}, and a new one is made.")
+                return
+            log.info("The page's token is in %s.", path)
+        host = socket.gethostname() if bound.is_unspecified else f"[{host}]" if bound.version == 6 else host
+        self.url, self._listener, self._trouble = f"http://{host}:{port}/", listener, None
+        self.use(self._config)
+
+    def _serve(self, address: str) -> None:
+        while not self._listener:
+            if self._closing.wait(RETRY_EVERY_S):
+                return
+            self._listen(address)
+        clients = select.poll()
+        clients.register(self._listener, select.POLLIN)
+        while clients.poll() and not self._closing.is_set():
+            self._run(self._server, [self._listener.fileno()])
+
+    def _publish(self) -> None:
+        while not self._closing.is_set():
+            self._run(self._relay, [])
+
+    def _run(self, child: Child, descriptors: list[int]) -> None:
+        try:
+            child.run(descriptors)
+        except OSError as error:
+            log.warning("A process beside the line did not start: %s", error)
+        self._closing.wait(RETRY_EVERY_S)
+
+    def _warn(self, cause: str, remedy: str) -> None:
+        self._trouble = Fault("page_down", cause, f"{remedy} Sorting goes on.", warning=True)
+
+
+def _token(path: Path) -> str:
+    if not path.exists() or not path.stat().st_size:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        path.chmod(0o600)
+        path.write_text(secrets.token_urlsafe(18) + "\n")
+    token = path.read_text("utf-8-sig").strip()
+    if len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise ValueError(f"{path} must hold {SHORTEST_TOKEN} or more ASCII characters on one line")
+    return token
