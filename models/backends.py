@@ -53,7 +53,9 @@ def fit_recogniser(
 
         bundle = deep.train(settings.backend, samples, belts, settings, crops=crops)
     bundle.meta["backend"] = settings.backend
-    return bundle, report_training(settings.backend, samples, validation)
+    report = report_training(settings.backend, samples, validation)
+    report.advice += bundle.meta.get("notes", [])
+    return bundle, report
 
 
 def load_recogniser(bundle: Bundle, settings: ClassifierSettings) -> Recogniser:

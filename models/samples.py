@@ -111,8 +111,22 @@ class SampleStore:
                 shutil.rmtree(other / part)
         return part
 
-    def index(self) -> dict[str, dict[str, list[Path]]]:
-        return list_labelled(self.folder)
+    def index(self, label: str | None = None) -> dict[str, dict[str, list[Path]]]:
+        """The pictures of all kinds, or of one, by label and part."""
+        return list_labelled(self.folder) if label is None else {label: list_parts(self._find(label))}
+
+    def named(self, label: str, parts: Sequence[str]) -> list[str]:
+        """The parts that these names, or their ends as a contact sheet shows them, stand for."""
+        stored, found = [entry.name for entry in _visible(self._find(label))], []
+        for part in parts:
+            matches = [part] if part in stored else [name for name in stored if name.endswith(part)]
+            if len(matches) != 1 or not part:
+                raise BeltsortError(
+                    f"{part!r} names {len(matches)} parts of {label}.",
+                    f"Name one of those that this lists: beltsort samples list {label}",
+                )
+            found += matches
+        return list(dict.fromkeys(found))
 
     def read(self, label: str, part: str) -> Sample:
         path = self._find(label, part)
@@ -121,7 +135,7 @@ class SampleStore:
 
     def load(self, label: str | None = None) -> list[Sample]:
         """All samples, or one kind's. A picture that cannot be used is named and left out."""
-        kinds = self.index() if label is None else {label: list_parts(self._find(label))}
+        kinds = self.index(label)
         parts = [(label, part, paths) for label, parts in kinds.items() for part, paths in parts.items()]
         samples = [Sample(*names, _read_views(paths)) for *names, paths in progress(parts, "Reading samples")]
         return [sample for sample in samples if sample.views]

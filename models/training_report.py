@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from models.base.tables import table
 from models.classifiers.recogniser import Validation
 from models.parts import Sample
 
@@ -39,14 +40,11 @@ class TrainingReport:
     advice: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        width = max([4, *(len(kind.label) for kind in self.kinds)])
-        lines = [
-            f"Trained {self.model or self.backend}.",
-            f"{'kind':<{width}}  parts  views  right when held out",
+        rows = [
+            (kind.label, kind.parts, kind.views, f"{kind.right}/{kind.tested}" if kind.tested else "-")
+            for kind in self.kinds
         ]
-        for kind in self.kinds:
-            right = f"{kind.right}/{kind.tested}" if kind.tested else "-"
-            lines.append(f"{kind.label:<{width}}  {kind.parts:5}  {kind.views:5}  {right}")
+        lines = [f"Trained {self.model}.", table(["kind", "parts", "views", "right when held out"], rows)]
         if self.accuracy is not None:
             lines.append(
                 f"Cross-validated accuracy: {self.part_accuracy:.1%} of parts, {self.accuracy:.1%} of views."

@@ -1,5 +1,123 @@
 """`teach` and `samples`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from beltsort.cli.options import ConfigOption, JsonOption
+
+if TYPE_CHECKING:
+    from models.samples import SampleStore
+
 app = typer.Typer()
+samples = typer.Typer(help="List, view, relabel and remove what was taught.", no_args_is_help=True)
+app.add_typer(samples, name="samples")
+
+Label = Annotated[str, typer.Argument(metavar="LABEL", help="The kind of part, such as m6-nut.")]
+AnyLabel = Annotated[str | None, typer.Argument(metavar="[LABEL]", help="Default: every kind.")]
+Parts = Annotated[
+    list[str] | None, typer.Argument(metavar="[PART]...", help="As `samples list LABEL` names them.")
+]
+
+
+@app.command()
+def teach(
+    label: Label,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...", help="Videos, photos or folders of photos. Default: the camera."
+        ),
+    ] = None,
+    count: Annotated[
+        int | None,
+        typer.Option(min=1, max=100_000, help="Stop after so many parts. Default: 30 from a camera."),
+    ] = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="A sheet or board fills each photo: keep it all.")
+    ] = False,
+    config_file: ConfigOption = None,
+) -> None:
+    """Collect samples of one kind of part, with no box to draw."""
+    from beltsort.config import load_config
+    from beltsort.training import teach_from
+
+    lesson = teach_from(load_config(config_file), label, sources or [], count, whole)
+    print(f"{lesson}\nWhen every kind is taught: beltsort train")
+
+
+@samples.command("list")
+def list_samples(
+    label: AnyLabel = None, as_json: JsonOption = False, config_file: ConfigOption = None
+) -> None:
+    """Count each kind's parts and views, or name one kind's parts."""
+    import json
+
+    kinds = _store(config_file).index(label)
+    views = {label: {part: len(paths) for part, paths in parts.items()} for label, parts in kinds.items()}
+    if as_json:
+        print(json.dumps(views))
+    elif label:
+        print(
+            "\n".join(f"{part}  {count} views" for parts in views.values() for part, count in parts.items())
+        )
+    else:
+        lines = [
+            f"{label}: {len(parts)} parts, {sum(parts.values())} views" for label, parts in views.items()
+        ]
+        print("\n".join(lines) or "Nothing is taught yet. Start with: beltsort teach LABEL")
+
+
+@samples.command()
+def sheet(label: AnyLabel = None, config_file: ConfigOption = None) -> None:
+    """Write a contact sheet, and print its path."""
+    from calibration.teach import sheet_file
+    from models.base.pictures import write_picture
+    from models.contact_sheet import contact_sheet
+
+    store = _store(config_file)
+    picture = contact_sheet(store.load(label))
+    write_picture(sheet_file(store, label), picture)
+    print(sheet_file(store, label))
+
+
+@samples.command()
+def relabel(
+    label: Label,
+    new_label: Annotated[str, typer.Argument(metavar="NEW_LABEL")],
+    parts: Parts = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """Move these parts, or a whole kind, to another label."""
+    store = _store(config_file)
+    for part in store.named(label, parts) if parts else [None]:
+        store.relabel(label, new_label, part)
+    print(f"Moved {', '.join(parts or ['all'])} of {label} to {new_label}. To use the change: beltsort train")
+
+
+@samples.command()
+def remove(
+    label: Label,
+    parts: Parts = None,
+    everything: Annotated[bool, typer.Option("--all", help="Remove the whole kind.")] = False,
+    config_file: ConfigOption = None,
+) -> None:
+    """Delete these parts' pictures."""
+    from models.base.errors import BeltsortError
+
+    if bool(parts) == everything:
+        raise BeltsortError(
+            "It is not clear what to remove.", "Name the parts, or give --all for the whole kind."
+        )
+    store = _store(config_file)
+    for part in store.named(label, parts) if parts else [None]:
+        store.remove(label, part)
+    print(f"Removed {', '.join(parts or ['all'])} of {label}. To use the change: beltsort train")
+
+
+def _store(config_file: Path | None) -> "SampleStore":
+    from beltsort.config import load_config
+    from models.samples import SampleStore
+
+    return SampleStore(load_config(config_file).samples_dir)

@@ -1,5 +1,125 @@
 """`train`, `evaluate` and `compare`."""
 
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from beltsort.cli.options import ConfigOption, JsonOption
+
+if TYPE_CHECKING:
+    from models.scoring import Case, Scores
+    from models.settings import FeatureSettings
+
 app = typer.Typer()
+
+ReportOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--report", metavar="FILE", dir_okay=False, help="The HTML report. Default: in data_dir/reports."
+    ),
+]
+
+
+@app.command()
+def train(
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Go back to the previous model instead.")
+    ] = False,
+    as_json: JsonOption = False,
+    config_file: ConfigOption = None,
+) -> None:
+    """Train the configured back end, and the inspections, on all samples."""
+    from dataclasses import asdict
+
+    from beltsort.config import load_config
+    from beltsort.training import train_from
+    from models.backends import restore_model
+
+    config = load_config(config_file)
+    if restore:
+        name = restore_model(config.model_file)
+        print(json.dumps({"model": name}) if as_json else f"Restored {name}. The same command undoes this.")
+    else:
+        report = train_from(config)
+        print(json.dumps(asdict(report)) if as_json else report)
+
+
+@app.command()
+def evaluate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Photos, as DIR/<label>/[<part>/]photo.")],
+    as_json: JsonOption = False,
+    report: ReportOption = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """Score the trained model on labelled photos."""
+    from beltsort.config import load_config
+    from beltsort.training import read_labelled
+    from models.backends import load_model
+    from models.scoring import score
+
+    config = load_config(config_file)
+    model = load_model(config.model_file, config.classifier)
+    cases = read_labelled(config, folder, model.surfaces, model.labels)
+    file = config.classifier.deep.model or config.model_file
+    result = score(model.name, model.recogniser, cases, file.stat().st_size)
+    print(json.dumps(result.summary()) if as_json else _table([result]))
+    report = report or config.recipe_dir / "reports" / "evaluate.html"
+    _write_report(report, f"{model.name} on {folder}", [result], cases, config.classifier.features)
+
+
+@app.command()
+def compare(
+    train_folder: Annotated[
+        Path, typer.Argument(metavar="TRAIN", help="Photos, as TRAIN/<label>/[<part>/]photo.")
+    ],
+    test_folder: Annotated[
+        Path, typer.Argument(metavar="TEST", help="Photos of other parts, laid out alike.")
+    ],
+    crops: Annotated[bool, typer.Option("--crops", help="The photos are already cut out.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="METHOD", help="Such as hog-lbp/svm or cnn; may be repeated.")
+    ] = None,
+    as_json: JsonOption = False,
+    report: ReportOption = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """Train and score methods side by side. The line's model is left alone."""
+    from beltsort.config import load_config
+    from beltsort.training import read_labelled
+    from models.methods import USUAL_METHODS, settings_for, try_method
+
+    config = load_config(config_file)
+    names = [name.strip() for names in only or USUAL_METHODS for name in names.split(",")]
+    methods = {name: settings_for(name, config.classifier, crops) for name in names}
+    taught = read_labelled(config, train_folder, crops)
+    tested = read_labelled(config, test_folder, crops, [case.label for case in taught])
+    results = []
+    for place, (name, settings) in enumerate(methods.items(), 1):
+        print(f"Training {name}, {place} of {len(methods)}", file=sys.stderr)
+        results.append(try_method(name, settings, taught, tested, crops))
+    print(json.dumps([result.summary() for result in results]) if as_json else _table(results))
+    report = report or config.recipe_dir / "reports" / "compare.html"
+    features = settings_for("svm", config.classifier, crops).features
+    _write_report(report, f"Trained on {train_folder}, tested on {test_folder}", results, taught, features)
+
+
+def _table(results: Sequence["Scores"]) -> str:
+    from models.base.tables import table
+    from models.score_report import summary_rows
+
+    titles, *rows = summary_rows(results)
+    return table(titles, rows)
+
+
+def _write_report(
+    file: Path, title: str, results: Sequence["Scores"], mapped: Sequence["Case"], features: "FeatureSettings"
+) -> None:
+    from models.base.files import write_atomic
+    from models.score_report import html_report
+
+    write_atomic(file, html_report(title, results, mapped, features).encode(errors="replace"))
+    print(f"Confusions, ROC curves and mistakes: {file}", file=sys.stderr)

@@ -14,6 +14,12 @@ from models.parts import Recognition, Sample, View
 from models.settings import FeatureSettings
 
 
+@dataclass(frozen=True, slots=True)
+class Judgement(Recognition):
+    probabilities: Sequence[float] = ()
+    """Of each label, before any rejection."""
+
+
 @dataclass(eq=False)
 class Envelope(Stored):
     labels: list[str]
@@ -36,8 +42,11 @@ class Envelope(Stored):
         probabilities = softmax(logits - self.gauges.penalties(readings))
         kind = int(probabilities.argmax())
         known = probabilities[kind] > 0.7 and self.gauges.strangeness(readings, kind) < 4
-        return Recognition(
-            self.labels[kind] if known else None, self.labels[kind], float(probabilities[kind])
+        return Judgement(
+            self.labels[kind] if known else None,
+            self.labels[kind],
+            float(probabilities[kind]),
+            probabilities=probabilities.tolist(),
         )
 
 
