@@ -1,9 +1,24 @@
-"""The faults that routing raises."""
+"""The faults of routing and of the link, but for those of a port."""
 
 from edge.faults import Fault
+from edge.sorter.pulses import Pulse
 from edge.sorter.settings import SorterSettings
 
 MANY_REJECTS = "many_rejects"
+CONNECTING = Fault("sorter_connecting", "The link to the sorter is starting.", "Wait a few seconds.")
+TIMER_LOST = Fault(
+    "timer_lost",
+    "The process that times the gates ended or hung.",
+    "It restarts by itself. The log may say why.",
+)
+INPUTS = {
+    "bin_full": Fault(
+        "bin_full", "A bin is full.", "Empty it and put it back, then: beltsort reset", latches=True
+    ),
+    "low_air": Fault(
+        "low_air", "The air pressure is low.", "Check the supply. Sorting resumes with the pressure."
+    ),
+}
 _CLEAR_BELT = "Clear the belt beyond the reject gate and check the good bin, then: beltsort reset"
 
 
@@ -30,3 +45,9 @@ def bin_suspect(gate: str, because: str) -> Fault:
 def many_rejects(count: int) -> Fault:
     remedy = "Look at their reasons (beltsort report), the recipe, the light and the lens."
     return Fault(MANY_REJECTS, f"{count} parts in a row were rejected.", remedy, warning=True)
+
+
+def part_unconfirmed(pulse: Pulse) -> Fault:
+    cause = f"The confirmation sensor did not see part {pulse.part} after gate `{pulse.gate}` fired."
+    remedy = "Find the part; check the air, the gate and the sensor; then: beltsort reset"
+    return Fault("part_unconfirmed", cause, remedy, latches=True)

@@ -1,9 +1,9 @@
 """What a sorter can keep up with, for `check`."""
 
 from edge.sorter.commands import commands_of
+from edge.sorter.port import byte_time_s
 from edge.sorter.settings import GateSettings, SorterSettings
 
-BITS_PER_BYTE = 10
 LINK_DELAY_S = 0.005
 NATIVE_PULSE_BYTES, NATIVE_POLL_BYTES_PER_S = 17, 900
 MODBUS_EXCHANGE_BYTES, MODBUS_TURNAROUND_S, MODBUS_HEARTBEATS_PER_S = 18, 0.004, 10
@@ -16,7 +16,7 @@ def least_distance_mm(gate: GateSettings, speed_mm_s: float, decided_mm: float, 
 
 def pulses_per_s(settings: SorterSettings) -> float:
     """How many pulses the wire carries, over all gates."""
-    bytes_per_s = settings.baud_rate / BITS_PER_BYTE
+    bytes_per_s = 1 / byte_time_s(settings)
     if settings.protocol == "native":
         return (bytes_per_s - NATIVE_POLL_BYTES_PER_S) / NATIVE_PULSE_BYTES
     if settings.protocol == "modbus":

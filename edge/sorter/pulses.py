@@ -1,7 +1,24 @@
-"""What the router asks of the link, and what the link answers."""
+"""What the line asks of the link, and what the link answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from edge.faults import Fault
+
+Failure = Literal["fault", "too_late"]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """The last word on a pulse. Each pulse gets exactly one."""
+
+    id: int
+    gate: str
+    part: int | None
+    failure: Failure | None = None
+    """`too_late`: the gate stayed shut. `fault`: it did, or nobody can tell."""
+    overrun_s: float = 0.0
+    """How much later than planned the gate closed; infinite if it may still be open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +39,34 @@ class Pulse:
     length_mm: float = 0.0
     width_mm: float = 0.0
 
+    @property
+    def latest_t(self) -> float:
+        return self.t + self.late_s
+
+    @property
+    def end_t(self) -> float:
+        return self.t + self.duration_s
+
+    def report(self, failure: Failure | None = None, overrun_s: float = 0.0) -> Report:
+        return Report(self.id, self.gate, self.part, failure, overrun_s)
+
 
 @dataclass(frozen=True, slots=True)
-class Report:
-    """The last word on a pulse. Each pulse gets exactly one."""
+class Order:
+    """From the vision loop. Each is also a sign of its life."""
 
-    id: int
-    failure: Literal["fault", "too_late"] | None = None
-    """`too_late`: the gate stayed shut. `fault`: it did, or nobody can tell."""
+    t: float
+    ready: bool
+    pulses: tuple[Pulse, ...] = ()
+
+
+@dataclass(slots=True)
+class Feedback:
+    connected: bool = False
+    faults: tuple[Fault, ...] = ()
+    """All that the link has now."""
+    alarms: list[Fault] = field(default_factory=list)
+    """Latching faults that have just occurred."""
+    reports: list[Report] = field(default_factory=list)
+    travel: list[tuple[float, float]] = field(default_factory=list)
+    """Encoder readings: time, millimetres."""

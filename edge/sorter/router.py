@@ -13,7 +13,7 @@ from edge.sorter import alarms
 from edge.sorter.forecast import Forecast
 from edge.sorter.pulses import Pulse, Report
 from edge.sorter.purge import Purge
-from edge.sorter.routes import Aim, Gate, Motion, Routes, stretch_of
+from edge.sorter.routes import Aim, Gate, Motion, Routes, Stretch, stretch_of
 from edge.sorter.settings import SorterSettings
 from edge.sorter.traffic import Rider, Shot, Traffic, disturbs, rides_along
 
@@ -82,14 +82,24 @@ class Router:
         self._watch(rider)
 
     def report(self, report: Report) -> None:
-        for rider in self._fired:
-            if rider.shot and rider.shot.pulse.id == report.id:
-                rider.shot.report = report
-
-    def purge_failed(self) -> None:
-        """A pulse for an unseen stretch was not fired."""
-        if self._belt and self._belt.moving:
+        """The link's word on a pulse."""
+        if report.part is None and report.failure and self._belt and self._belt.moving:
             self._faults.report(alarms.belt_unchecked(self._routes.settings))
+        for rider in self._fired:
+            if (shot := rider.shot) and shot.pulse.id == report.id and rider.gate:
+                shot.report = report
+                if report.overrun_s == math.inf and not rider.gate.rejects:
+                    self._faults.report(
+                        alarms.bin_suspect(report.gate, "the link was lost while it was open")
+                    )
+                elif report.overrun_s > shot.pulse.late_s:
+                    swept = rider.place_mm, shot.aim.sweep[1] + shot.pace_mm_s * report.overrun_s
+                    self._suspect(rider.gate, swept, f"it closed {report.overrun_s * 1000:.0f} ms late")
+
+    def _suspect(self, gate: Gate, swept: Stretch, because: str) -> None:
+        """The gate swept belt that it was not meant to."""
+        if not gate.rejects and self._traffic.holds_stranger(gate, swept):
+            self._faults.report(alarms.bin_suspect(gate.name, because))
 
     def advance(self, state: BeltState | None, now: float) -> tuple[list[Pulse], list[Outcome]]:
         """Call it after each frame, and with no state while there is none. `now` is on the frames' clock."""
@@ -301,7 +311,7 @@ class Router:
         )
         self._pulses.append(pulse)
         busy_mm = belt.pace_mm_s * (aim.duration_s + gate.recovery_s)
-        return Shot(pulse, aim, rider.place_mm, max(open_mm, belt.travel_mm) + busy_mm)
+        return Shot(pulse, aim, rider.place_mm, belt.pace_mm_s, max(open_mm, belt.travel_mm) + busy_mm)
 
     def _follow_up(self, measured: bool) -> None:
         """A part is final when the belt's travel and the link both say that its pulse met it."""
@@ -337,13 +347,10 @@ class Router:
         if belt.state.t < arrival_t:
             return
         at_gate_mm = belt.measured_travel_mm(arrival_t) - gate.distance_mm
-        if not gate.rejects and abs(shift_mm := at_gate_mm - shot.place_mm) > ODOMETRY_NOISE_MM:
+        if abs(shift_mm := at_gate_mm - shot.place_mm) > ODOMETRY_NOISE_MM:
             spread_mm = gate.half_reach_mm + belt.speed_mm_s * aim.duration_s / 2
-            swept = at_gate_mm - spread_mm, at_gate_mm + spread_mm
-            for other in self._traffic.near(swept):
-                if gate.touches(other.parcel.footprint, swept) and not gate.accepts(other.parcel):
-                    because = f"the belt was {abs(shift_mm):.0f} mm from where it should have been"
-                    self._faults.report(alarms.bin_suspect(gate.name, because))
+            because = f"the belt was {abs(shift_mm):.0f} mm from where it should have been"
+            self._suspect(gate, (at_gate_mm - spread_mm, at_gate_mm + spread_mm), because)
         past_mm, reach_mm = at_gate_mm - rider.place_mm, max(gate.half_reach_mm, ODOMETRY_NOISE_MM)
         if past_mm < -reach_mm - belt.speed_mm_s * max(aim.duration_s - aim.before_s, 0):
             # The belt stopped short, so the part is still to come.

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from models.base.errors import BeltsortError
-from models.base.settings import Settings
+from models.base.settings import Settings, beside_config
 
 REJECT = "reject"
 MAX_PULSE_MS = 5000
 NATIVE_OUTPUTS = 8
+ARDUINO_BOOT_S = 2.5
 Protocol = Literal["text", "lcus", "numato", "modbus", "native"]
 Input = Literal["bin_full", "low_air"]
 BAUD_OF = {"lcus": 9600}
@@ -32,6 +35,18 @@ def _sendable(text: str) -> str:
     return text
 
 
+def _locate(port: str, info: ValidationInfo) -> str:
+    if port == "sim":
+        return port
+    if "://" not in port:
+        return str(beside_config(Path(port), info).absolute())
+    address = urlsplit(port)
+    if address.scheme != "tcp" or not address.hostname or address.port == 0:
+        raise ValueError("give a serial device, or an address such as tcp://192.168.1.20:502")
+    return address.geturl()
+
+
+PortName = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_locate)]
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
 Command = Annotated[str, Field(min_length=1, max_length=10_000), AfterValidator(_sendable)]
 Labels = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -98,8 +113,8 @@ class ModbusSettings(Settings):
 class SorterSettings(Settings):
     protocol: Protocol = "text"
     """`text` sends your own strings; `lcus` and `numato` are relay boards; `native` is our firmware."""
-    port: str | None = Field(None, min_length=1, max_length=500)
-    """A serial device, best under /dev/serial/by-id/, or tcp://ADDRESS:PORT."""
+    port: PortName | None = None
+    """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` beside a simulated belt."""
     baud: int | None = Field(None, ge=300, le=4_000_000)
     """By default 115200, or 9600 for `lcus`."""
     settle_s: float | None = Field(None, ge=0, le=30)
@@ -127,6 +142,16 @@ class SorterSettings(Settings):
     @property
     def baud_rate(self) -> int:
         return self.baud or BAUD_OF.get(self.protocol, 115_200)
+
+    @property
+    def is_tcp(self) -> bool:
+        return (self.port or "").startswith("tcp://")
+
+    @property
+    def settle_time_s(self) -> float:
+        if self.settle_s is not None:
+            return self.settle_s
+        return ARDUINO_BOOT_S if self.protocol == "text" and not self.is_tcp else 0.0
 
     @property
     def outputs(self) -> dict[str, int]:

@@ -20,6 +20,7 @@ class Shot:
     aim: Aim
     place_mm: float
     """Of the part that it was aimed at."""
+    pace_mm_s: float
     free_mm: float
     """The belt's travel when the gate can open anew."""
     report: Report | None = None
@@ -88,6 +89,13 @@ class Traffic:
             first_mm < last_mm < rider.sweep[1]
             or any(overlap(stretch, rider.sweep) for stretch in self.unseen)
             or any(gate.touches(footprint, rider.sweep) for footprint in state.undecided)
+        )
+
+    def holds_stranger(self, gate: Gate, stretch: Stretch) -> bool:
+        """Is there anything within the stretch that must not go to this gate's bin?"""
+        parcels = (rider.parcel for rider in self.near(stretch))
+        return any(overlap(unseen, stretch) for unseen in self.unseen) or any(
+            gate.touches(parcel.footprint, stretch) and not gate.accepts(parcel) for parcel in parcels
         )
 
     def is_purged(self, rider: Rider, motion: Motion) -> bool:

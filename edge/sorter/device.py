@@ -1,0 +1,63 @@
+"""What every wire protocol looks like."""
+
+import heapq
+import math
+from abc import ABC, abstractmethod
+
+from edge.faults import Fault
+from edge.sorter.port import Port
+from edge.sorter.pulses import Feedback, Pulse
+from edge.sorter.settings import SorterSettings
+
+
+class Device(ABC):
+    """One connection to a sorter. It has no clock of its own, and raises LinkDown when it has failed."""
+
+    def __init__(self, settings: SorterSettings, port: Port, news: Feedback, now: float) -> None:
+        self.settings, self.port, self.news, self.opened_t = settings, port, news, now
+        self.connected = False
+        """The device listens, and all its gates have been told to close."""
+        self.ready: bool | None = None
+        """None while no line is in charge."""
+        self.stopping = False
+        self.faults: tuple[Fault, ...] = ()
+        self.travel_mm = 0.0
+        """An encoder's last reading, from which the next connection counts on."""
+        self._pending: list[tuple[float, int, Pulse]] = []
+
+    def take(self, pulse: Pulse) -> None:
+        heapq.heappush(self._pending, (pulse.t, pulse.id, pulse))
+
+    def cancel(self) -> None:
+        """No gate opens any more. One that is open finishes its pulse."""
+        while self._pending:
+            self.news.reports.append(self.pop().report("fault"))
+
+    def stop(self) -> None:
+        """Turn every output off; `poll` until `safe`."""
+        self.cancel()
+        self.ready, self.stopping = None, True
+
+    @property
+    def upcoming(self) -> Pulse | None:
+        return self._pending[0][2] if self._pending else None
+
+    def pop(self) -> Pulse:
+        return heapq.heappop(self._pending)[2]
+
+    def report_open(self, pulse: Pulse, timed_by_device: bool) -> None:
+        """The link has gone in the middle of this pulse."""
+        self.news.reports.append(pulse.report("fault", 0.0 if timed_by_device else math.inf))
+
+    @abstractmethod
+    def poll(self, now: float) -> float:
+        """Read, and do what is due. Returns when to call again, unless bytes arrive sooner."""
+
+    @abstractmethod
+    def abandon(self) -> None:
+        """The link has gone: report on the pulses that are under way."""
+
+    @property
+    @abstractmethod
+    def safe(self) -> bool:
+        """All has been done to turn the outputs off."""

@@ -1,0 +1,233 @@
+"""The line's one way to the sorter."""
+
+import math
+import pickle
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from edge.faults import Fault, FaultBoard
+from edge.ownership import claim
+from edge.sorter import timer
+from edge.sorter.alarms import CONNECTING, TIMER_LOST
+from edge.sorter.driver import Driver
+from edge.sorter.port import OpenPort
+from edge.sorter.pulses import Feedback, Order, Pulse, Report
+from edge.sorter.router import Router
+from edge.sorter.settings import SorterSettings
+from models.base.errors import BeltsortError
+
+ORDER_EVERY_S = 0.04
+PULSES_AN_ORDER = 200
+TIMER_START_S, TIMER_SILENCE_S = 60.0, 3.0
+TRIAL_LATE_S = 0.01
+ENCODER_READINGS = 1000
+ENCODER_FORECAST_S = 0.1
+
+
+def deliver(news: Feedback, router: Router, faults: FaultBoard) -> None:
+    router.awaits_reports = True
+    faults.follow("sorter", news.faults)
+    for alarm in news.alarms:
+        faults.report(alarm)
+    for report in news.reports:
+        router.report(report)
+    news.alarms.clear()
+    news.reports.clear()
+
+
+class SorterLink:
+    """Times are `time.monotonic()`. One thread uses it, and no call but `fire` and `wait_connected` waits."""
+
+    def __init__(self, settings: SorterSettings) -> None:
+        self._settings = settings
+        self._claim = claim(_port_of(settings))
+        self._news = Feedback(faults=(CONNECTING,))
+        self._unreported: dict[int, Pulse] = {}
+        self._readings: deque[tuple[float, float]] = deque(maxlen=ENCODER_READINGS)
+        self._ordered = Order(-math.inf, False)
+        self._trials = 0
+        self._closed = False
+        self._start_timer(maybe_open=False)
+
+    def __enter__(self) -> "SorterLink":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def fault(self) -> Fault | None:
+        return next(iter(self._news.faults), None)
+
+    @property
+    def busy(self) -> bool:
+        """Some pulse has not been reported on."""
+        return bool(self._unreported)
+
+    def wait_connected(self, timeout_s: float) -> bool:
+        """False as soon as an attempt has failed."""
+        give_up_t = time.monotonic() + timeout_s
+        self._listen()
+        while self.fault == CONNECTING and time.monotonic() < give_up_t:
+            time.sleep(0.01)
+            self._listen()
+        return self._news.connected
+
+    def serve(self, pulses: Sequence[Pulse], router: Router, faults: FaultBoard) -> None:
+        """Call it at each turn of the loop, ten times a second or more: it is the loop's heartbeat."""
+        self._listen()
+        deliver(self._news, router, faults)
+        self._order(pulses, ready=not faults.stopping)
+
+    def arm(self) -> None:
+        """Keep `ready` on for a trial, as `serve` does for a line."""
+        self._listen()
+        self._order((), ready=True)
+
+    def fire(self, gate: str, t: float, wait: bool = True) -> bool:
+        """One trial pulse. With `wait`, whether it was fired on time; without, go on calling `arm`."""
+        duration_s = next(each.pulse_ms for each in self._settings.gates if each.name == gate) / 1000
+        self._trials += 1
+        self._order([Pulse(-self._trials, gate, t, duration_s, TRIAL_LATE_S, label="trial")], ready=True)
+        while wait and self.busy:
+            time.sleep(0.01)
+            self.arm()
+        return not any(report.id == -self._trials and report.failure for report in self._news.reports)
+
+    def encoder_mm(self, t: float) -> float | None:
+        """The belt's travel at a recent time; None if there is no encoder, or no reading near that time."""
+        if self._settings.encoder_mm_per_count is None:
+            return None
+        self._listen()
+        readings = self._readings
+        if len(readings) < 3 or not readings[0][0] <= t <= readings[-1][0] + ENCODER_FORECAST_S:
+            return None
+        after = len(readings) - 1
+        while after > 1 and readings[after - 1][0] > t:
+            after -= 1
+        (t0, mm0), (t1, mm1) = readings[after - 2 if t > readings[-1][0] else after - 1], readings[after]
+        return mm0 + (mm1 - mm0) * (t - t0) / (t1 - t0) if t1 > t0 else mm1
+
+    def close(self, router: Router | None = None, faults: FaultBoard | None = None) -> None:
+        """Close every gate and drop `ready`. A router hears what became of its last pulses."""
+        if not self._closed:
+            self._closed = True
+            self._line.shutdown(socket.SHUT_WR)
+            with suppress(subprocess.TimeoutExpired):
+                self._timer.wait(timer.STOP_S + TIMER_SILENCE_S)
+            self._receive()
+            self._end_timer()
+            self._claim.close()
+        if router and faults:
+            deliver(self._news, router, faults)
+
+    def _start_timer(self, maybe_open: bool) -> None:
+        self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        travel_mm = self._readings[-1][1] if self._readings else 0.0
+        self._line.send(pickle.dumps((self._settings, travel_mm, maybe_open)))
+        self._line.setblocking(False)
+        with theirs:
+            self._timer = subprocess.Popen(
+                [sys.executable, "-m", timer.__name__, str(theirs.fileno())],
+                cwd=Path(__file__).parents[2],  # not the user's folder, where `models` may be something else
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # it must survive a kill of our process group, to close the gates
+            )
+        self._heard_by_t = time.monotonic() + TIMER_START_S
+
+    def _end_timer(self) -> None:
+        self._timer.kill()
+        self._timer.wait()
+        self._line.close()
+        now = time.monotonic()
+        closed_by_us = {g.name for g in self._settings.gates if not self._settings.is_device_timed(g)}
+        for pulse in list(self._unreported.values()):
+            left_open = pulse.t <= now and pulse.gate in closed_by_us and self._settings.protocol != "native"
+            self._note(pulse.report("fault", math.inf if left_open else 0.0))
+
+    def _listen(self) -> None:
+        if not self._closed and (not self._receive() or time.monotonic() > self._heard_by_t):
+            self._end_timer()
+            self._news.connected, self._news.faults = False, (TIMER_LOST,)
+            self._start_timer(maybe_open=True)
+
+    def _receive(self) -> bool:
+        """False once the timer has gone."""
+        while True:
+            try:
+                message = self._line.recv(timer.MESSAGE_BYTES)
+            except BlockingIOError:
+                return True
+            except ConnectionError:
+                return False
+            if not message:
+                return False
+            news: Feedback = pickle.loads(message)
+            self._heard_by_t = time.monotonic() + TIMER_SILENCE_S
+            self._news.connected, self._news.faults = news.connected, news.faults
+            self._news.alarms += news.alarms
+            self._readings += news.travel
+            for report in news.reports:
+                self._note(report)
+
+    def _note(self, report: Report) -> None:
+        if self._unreported.pop(report.id, None):
+            self._news.reports.append(report)
+
+    def _order(self, pulses: Sequence[Pulse], ready: bool) -> None:
+        now = time.monotonic()
+        if not pulses and ready == self._ordered.ready and now < self._ordered.t + ORDER_EVERY_S:
+            return
+        for first in range(0, len(pulses) or 1, PULSES_AN_ORDER):
+            order = self._ordered = Order(now, ready, tuple(pulses[first : first + PULSES_AN_ORDER]))
+            self._unreported |= {pulse.id: pulse for pulse in order.pulses}
+            try:
+                self._line.send(pickle.dumps(order))
+            except OSError:
+                for pulse in order.pulses:
+                    self._note(pulse.report("fault"))
+
+
+def make_safe(settings: SorterSettings) -> None:
+    """Close every gate and drop `ready`, from a process of its own: for after a line that was killed."""
+    if settings.gates and settings.port:
+        _visit(settings, maybe_open=True)
+
+
+def probe(settings: SorterSettings) -> str:
+    """Test the port without firing anything, and say what was found."""
+    if settings.protocol in ("modbus", "native") or settings.handshake:
+        _visit(settings, maybe_open=False)
+        return f"The {settings.protocol} device on {settings.port} answers."
+    with claim(_port_of(settings)):
+        OpenPort(settings).close()
+    return f"{settings.port} opens. A {settings.protocol} device gives no answer, so nothing more is known."
+
+
+def _visit(settings: SorterSettings, maybe_open: bool) -> None:
+    with claim(_port_of(settings)):
+        driver = Driver(settings, lambda: OpenPort(settings))
+        driver.maybe_open = maybe_open
+        while not driver.news.connected:
+            wake_t = driver.poll(time.monotonic())
+            if driver.down:
+                raise driver.down
+            timer.wait(driver, wake_t)
+        if not timer.stop(driver):
+            raise BeltsortError(
+                f"The device on {settings.port} did not take its last orders.", "Check its cable."
+            )
+
+
+def _port_of(settings: SorterSettings) -> str:
+    if settings.port is None:
+        raise BeltsortError("The config has no sorter.port.", "Set it to a name from /dev/serial/by-id/.")
+    return settings.port

@@ -1,0 +1,211 @@
+"""Modbus RTU and TCP. Each request writes what the coils should be now, so a retry cannot fire twice."""
+
+import itertools
+import math
+import struct
+from dataclasses import dataclass
+
+from edge.sorter.device import Device
+from edge.sorter.port import LinkDown, Port
+from edge.sorter.pulses import Feedback, Pulse
+from edge.sorter.settings import SorterSettings
+
+WRITE_COILS = 15
+HEARTBEAT_S = 0.1
+MISSES_FOR_A_FAULT = 4
+MIN_SILENCE_S = 0.00175
+"""RTU frames are 3.5 bytes apart, and no less than this."""
+REFUSALS = {1: "it cannot write several coils (function 15)", 2: "it has no such coil"}
+
+
+def _crc_step(crc: int) -> int:
+    for _ in range(8):
+        crc = crc >> 1 ^ (0xA001 if crc & 1 else 0)
+    return crc
+
+
+_CRC_TABLE = [_crc_step(byte) for byte in range(256)]
+
+
+def rtu_frame(device_id: int, pdu: bytes) -> bytes:
+    body, crc = bytes([device_id]) + pdu, 0xFFFF
+    for byte in body:
+        crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
+    return body + crc.to_bytes(2, "little")
+
+
+@dataclass(slots=True, eq=False)
+class _Opening:
+    pulse: Pulse
+    coil: int
+    sent: bool = False
+    confirmed: bool = False
+
+
+@dataclass(slots=True)
+class _Request:
+    number: int
+    levels: dict[int, bool]
+    openings: list[_Opening]
+    acts_t: float
+    reply: bytes
+    heard: bytes = b""
+
+
+class ModbusDevice(Device):
+    def __init__(self, settings: SorterSettings, port: Port, news: Feedback, now: float) -> None:
+        super().__init__(settings, port, news, now)
+        self._coils = settings.outputs
+        self._device_timed = {gate.name for gate in settings.gates if gate.device_timed}
+        coils = sorted([*self._coils.values(), *settings.modbus.coils])
+        runs = itertools.groupby(enumerate(coils), lambda placed: placed[1] - placed[0])
+        self._blocks = [[coil for _, coil in run] for _, run in runs]
+        """Coils between ours may be somebody else's, so each run of neighbours is written by itself."""
+        self._known: dict[int, bool | None] = dict.fromkeys(coils)
+        self._written_t = dict.fromkeys(coils, now)
+        self._openings: list[_Opening] = []
+        self._request: _Request | None = None
+        self._numbers = itertools.count()
+        self._misses = 0
+        self._free_t = now + settings.settle_time_s
+        self._silence_s = max(3.5 * port.byte_s, MIN_SILENCE_S) if port.byte_s else 0.0
+        self._request_s = (9 + math.ceil(max(map(len, self._blocks), default=0) / 8)) * port.byte_s
+        self._exchange_s = self._request_s + 8 * port.byte_s + 2 * self._silence_s + 0.001
+
+    def poll(self, now: float) -> float:
+        heard = self.port.read()
+        if self._request and not self._await_reply(self._request, heard, now):
+            return self._deadline_t(self._request)
+        if now < self._free_t:
+            return self._free_t
+        acts_t = now + self._request_s
+        while self.upcoming and self.upcoming.t <= acts_t:
+            pulse = self.pop()
+            self._openings.append(_Opening(pulse, self._coils[pulse.gate]))
+        wanted = self._wanted_openings(acts_t)
+        edge_t = min([self.upcoming.t if self.upcoming else math.inf, *(o.pulse.end_t for o in wanted)])
+        levels = self._levels(wanted, now)
+        if block := self._most_urgent(levels, now, edge_t - acts_t):
+            self._write({coil: levels[coil] for coil in block}, wanted, acts_t)
+            return self._deadline_t(self._request) if self._request else now
+        refresh_t = min(self._written_t.values(), default=now) + HEARTBEAT_S
+        return min(edge_t - self._request_s, max(refresh_t, now + self._exchange_s))
+
+    def abandon(self) -> None:
+        for opening in self._openings:
+            self.report_open(opening.pulse, not opening.sent or opening.pulse.gate in self._device_timed)
+
+    @property
+    def safe(self) -> bool:
+        return self._request is None and all(level is False for level in self._known.values())
+
+    def _wanted_openings(self, acts_t: float) -> list[_Opening]:
+        """Those whose coil should be on. One that was never sent, and is now too late, is dropped."""
+        wanted: list[_Opening] = []
+        for opening in list(self._openings):
+            pulse, timed = opening.pulse, opening.pulse.gate in self._device_timed
+            held = not timed and self._known[opening.coil] and not opening.sent
+            in_time = acts_t <= pulse.latest_t or opening.confirmed or held
+            if in_time and acts_t < pulse.end_t and not self.stopping:
+                needs_edge = timed and not opening.sent and self._known[opening.coil] is not False
+                if not needs_edge:
+                    wanted.append(opening)
+                    if held:
+                        opening.sent = opening.confirmed = True
+            elif not opening.sent:
+                self._finish(opening, pulse.end_t)
+        on = {opening.coil for opening in wanted}
+        for opening in list(self._openings):
+            if opening.sent and opening not in wanted and opening.coil in on:
+                self._finish(opening, opening.pulse.end_t)
+        return wanted
+
+    def _levels(self, wanted: list[_Opening], now: float) -> dict[int, bool]:
+        levels = dict.fromkeys(self._known, False) | {opening.coil: True for opening in wanted}
+        modbus = self.settings.modbus
+        if modbus.ready_coil is not None:
+            levels[modbus.ready_coil] = self.ready is True
+        if modbus.fault_coil is not None:
+            levels[modbus.fault_coil] = self.ready is False
+        # Where the heartbeat is all that the PLC has to go by, it beats only while the line is ready.
+        beats = self.ready or (self.ready is False and modbus.ready_coil is not None)
+        if modbus.heartbeat_coil is not None and beats:
+            levels[modbus.heartbeat_coil] = bool(int(now / HEARTBEAT_S) % 2)
+        return levels
+
+    def _most_urgent(self, levels: dict[int, bool], now: float, gap_s: float) -> list[int] | None:
+        heartbeat = self.settings.modbus.heartbeat_coil
+        blocks = sorted(self._blocks, key=lambda block: self._written_t[block[0]])
+        for block in blocks:
+            if any(levels[c] != self._known[c] and (c != heartbeat or not self.ready) for c in block):
+                return block
+        for block in blocks:  # the heartbeat, and proof that the unit is still there, wait for a gap
+            age_s = now - self._written_t[block[0]]
+            due = age_s >= HEARTBEAT_S or any(levels[coil] != self._known[coil] for coil in block)
+            if due and (gap_s > self._exchange_s or age_s > 1.5 * HEARTBEAT_S):
+                return block
+        return None
+
+    def _write(self, levels: dict[int, bool], wanted: list[_Opening], acts_t: float) -> None:
+        bits = sum(level << place for place, level in enumerate(levels.values()))
+        packed = bits.to_bytes(math.ceil(len(levels) / 8), "little")
+        head, number = struct.pack(">BHH", WRITE_COILS, min(levels), len(levels)), next(self._numbers)
+        openings = [opening for opening in wanted if opening.coil in levels]
+        self._request = _Request(number, levels, openings, acts_t, self._frame(number, head))
+        for opening in openings:
+            opening.sent = True
+        self.port.write(self._frame(number, head + bytes([len(packed)]) + packed))
+
+    def _frame(self, number: int, pdu: bytes) -> bytes:
+        device_id = self.settings.modbus.device_id
+        if self.settings.is_tcp:
+            return struct.pack(">HHHB", number & 0xFFFF, 0, len(pdu) + 1, device_id) + pdu
+        return rtu_frame(device_id, pdu)
+
+    def _deadline_t(self, request: _Request) -> float:
+        return request.acts_t + len(request.reply) * self.port.byte_s + self.settings.modbus.reply_ms / 1000
+
+    def _await_reply(self, request: _Request, heard: bytes, now: float) -> bool:
+        """True once the request is over, answered or not."""
+        request.heard = request.heard[-256:] + heard
+        if request.reply in request.heard:
+            self._confirm(request, now)
+        elif now >= self._deadline_t(request):
+            self._miss(request)
+        else:
+            return False
+        self._request, self._free_t = None, now + self._silence_s
+        return True
+
+    def _confirm(self, request: _Request, now: float) -> None:
+        self._misses = 0
+        self._known |= request.levels
+        self._written_t |= dict.fromkeys(request.levels, now)
+        self.connected = self.connected or None not in self._known.values()
+        for opening in request.openings:
+            opening.confirmed = True
+        for opening in list(self._openings):
+            if opening.sent and request.levels.get(opening.coil) is False:
+                self._finish(opening, request.acts_t)
+
+    def _miss(self, request: _Request) -> None:
+        unit = f"Modbus unit {self.settings.modbus.device_id} on {self.settings.port}"
+        for code in range(1, 12):
+            if self._frame(request.number, bytes([0x80 | WRITE_COILS, code])) in request.heard:
+                why = REFUSALS.get(code, f"exception {code}")
+                cause = f"{unit} refused coils {min(request.levels)} to {max(request.levels)}: {why}."
+                raise LinkDown("sorter_refused", cause, "Check the addresses; the first coil is 0.")
+        self._known |= {coil: None for coil, level in request.levels.items() if level != self._known[coil]}
+        self._misses += 1
+        if self._misses >= MISSES_FOR_A_FAULT:
+            remedy = "Check its cable and power, sorter.baud, and modbus.device_id, parity and reply_ms."
+            raise LinkDown("sorter_silent", f"{unit} does not answer.", remedy)
+
+    def _finish(self, opening: _Opening, closed_t: float) -> None:
+        pulse = opening.pulse
+        self._openings.remove(opening)
+        overrun_s = 0.0 if pulse.gate in self._device_timed else max(closed_t - pulse.end_t, 0.0)
+        if opening.confirmed and not (self.stopping and closed_t < pulse.end_t):
+            self.news.reports.append(pulse.report(None, overrun_s))
+        else:
+            self.news.reports.append(pulse.report("fault" if opening.sent else "too_late", overrun_s))

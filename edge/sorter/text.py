@@ -1,0 +1,136 @@
+"""Sends the user's own strings, or a relay board's, at the moment when a gate must move."""
+
+import math
+
+from edge.sorter.commands import commands_of
+from edge.sorter.device import Device
+from edge.sorter.port import LinkDown, Port, not_reading
+from edge.sorter.pulses import Feedback, Pulse
+from edge.sorter.settings import SorterSettings
+
+HANDSHAKE_S = 10.0
+DEAF_S = 0.5
+REPEAT_SOON_S, REPEAT_EVERY_S = 0.03, 1.0
+"""Nothing confirms a `close`, so it is repeated: once soon, and then now and again."""
+IDLE_S = 0.1
+
+
+class TextDevice(Device):
+    def __init__(self, settings: SorterSettings, port: Port, news: Feedback, now: float) -> None:
+        super().__init__(settings, port, news, now)
+        self._commands = commands_of(settings)
+        self._open: list[Pulse] = []
+        self._repeat_t = {each.close: now for each in self._commands.values() if each.close}
+        self._heard = b""
+        self._wire_free_t = self._taken_t = now
+        self._written = self._taken = 0
+        self._closed = False
+
+    def poll(self, now: float) -> float:
+        heard = self.port.read()
+        self._check_that_it_reads(now)
+        if self.stopping:
+            if not self._closed:
+                self.close_all(now)
+                self.news.reports += [pulse.report("fault") for pulse in self._open]
+                self._open, self._closed = [], True
+            return now + 0.002
+        if not self.connected:
+            if not self._listens(heard, now):
+                return now + IDLE_S / 5
+            self.close_all(now)
+            self.connected = True
+        while (due_t := min(self._next_open_t(), self._next_close_t())) <= now:
+            if due_t == self._next_open_t():
+                self._open_gate(self.pop(), now)
+            else:
+                self._close_gate(min(self._open, key=self._close_t), now)
+        return min(due_t, self._repeat_closes(now, due_t), now + IDLE_S)
+
+    def close_all(self, now: float) -> None:
+        for close in self._repeat_t:
+            self._send(close, now)
+            self._repeat_t[close] = now + REPEAT_EVERY_S
+
+    def abandon(self) -> None:
+        for pulse in self._open:
+            self.report_open(pulse, timed_by_device=not self._commands[pulse.gate].close)
+
+    @property
+    def safe(self) -> bool:
+        return self._closed and not self.port.unsent()
+
+    def _listens(self, heard: bytes, now: float) -> bool:
+        if self.settings.handshake is None:
+            return now >= self.opened_t + self.settings.settle_time_s
+        handshake = self.settings.handshake.encode("latin-1")
+        self._heard = self._heard[-len(handshake) :] + heard
+        if handshake not in self._heard and now > self.opened_t + HANDSHAKE_S:
+            cause = f"The device on {self.settings.port} did not send {self.settings.handshake!r}."
+            raise LinkDown("sorter_silent", cause, "Check sorter.handshake and sorter.baud.")
+        return handshake in self._heard
+
+    # A command acts at its last byte, so it starts that much earlier.
+    def _next_open_t(self) -> float:
+        pulse = self.upcoming
+        return pulse.t - self._wire_s(self._commands[pulse.gate].opening(pulse)) if pulse else math.inf
+
+    def _close_t(self, pulse: Pulse) -> float:
+        return pulse.end_t - self._wire_s(self._commands[pulse.gate].close)
+
+    def _next_close_t(self) -> float:
+        return min(map(self._close_t, self._open), default=math.inf)
+
+    def _wire_s(self, command: bytes) -> float:
+        return len(command) * self.port.byte_s
+
+    def _open_gate(self, pulse: Pulse, now: float) -> None:
+        command = self._commands[pulse.gate].opening(pulse)
+        held = any(other.gate == pulse.gate for other in self._open) and self._commands[pulse.gate].close
+        arrives_t = max(now, self._wire_free_t) + self._wire_s(command)
+        if not held and arrives_t > min(pulse.latest_t, pulse.end_t):
+            self.news.reports.append(pulse.report("too_late"))
+        else:
+            self._open.append(pulse)
+            self._send(command, now)
+
+    def _close_gate(self, pulse: Pulse, now: float) -> None:
+        close, overrun_s = self._commands[pulse.gate].close, 0.0
+        others = [other for other in self._open if other is not pulse]
+        if close and all(other.gate != pulse.gate for other in others):
+            self._send(close, now)
+            overrun_s = max(self._wire_free_t - pulse.end_t, 0.0)
+            self._repeat_t[close] = now + REPEAT_SOON_S
+            for other in others:  # gates that share one `close` have all just been closed
+                if self._commands[other.gate].close == close and self._close_t(other) > now:
+                    self._send(self._commands[other.gate].opening(other), now)
+        self._open = others
+        self.news.reports.append(pulse.report(overrun_s=overrun_s))
+
+    def _repeat_closes(self, now: float, busy_t: float) -> float:
+        """Only in gaps where they delay nothing. Returns when the next is due."""
+        in_use = {self._commands[pulse.gate].close for pulse in self._open}
+        next_t = math.inf
+        for close, repeat_t in self._repeat_t.items():
+            if close in in_use:
+                continue
+            if repeat_t > now:
+                next_t = min(next_t, repeat_t)
+            elif self._wire_free_t > now:
+                next_t = min(next_t, self._wire_free_t)
+            elif now + self._wire_s(close) < busy_t:
+                self._send(close, now)
+                self._repeat_t[close] = now + REPEAT_EVERY_S
+        return next_t
+
+    def _send(self, command: bytes, now: float) -> None:
+        self.port.write(command)
+        self._written += len(command)
+        self._wire_free_t = max(now, self._wire_free_t) + self._wire_s(command)
+
+    def _check_that_it_reads(self, now: float) -> None:
+        taken = self._written - self.port.unsent()
+        if taken == self._written or taken > self._taken:
+            self._taken, self._taken_t = taken, now
+        elif now > self._taken_t + DEAF_S:
+            raise not_reading(self.settings.port)
