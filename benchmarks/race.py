@@ -68,7 +68,7 @@ class Result:
 def race(
     frames: Iterable[Frame], contenders: Mapping[str, Contender], timed_from_s: float = 0
 ) -> dict[str, Result]:
-    """They take turns at a second of frames, so that none is timed on a cache that another has just filled."""
+    """They take turns at a second of frames, so that none finds a frame that another has just cached."""
     results = {name: Result() for name in contenders}
     frames = iter(frames)
     while chunk := list(itertools.islice(frames, CHUNK_FRAMES)):

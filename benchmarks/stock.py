@@ -33,7 +33,8 @@ class Setting:
 
 SETTINGS = {
     "stock": Setting(shrink=1, open_px=3, close_px=11, crop_px=256, cell_px=64),
-    "tuned": Setting(shrink=4, open_px=2, close_px=3, crop_px=64, cell_px=16),
+    # Shrinking removes the specks. Any wider opening would remove thin screws too.
+    "tuned": Setting(shrink=4, open_px=1, close_px=3, crop_px=64, cell_px=16),
 }
 
 
