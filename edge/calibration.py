@@ -52,6 +52,8 @@ class Calibration(Settings):
 
     frame_size: tuple[int, int] | None = None
     sensor_offset: tuple[int, int] | None = None
+    moves: int = 0
+    """How often the camera or its lens was said to have moved."""
     distortion: Distortion | None = None
     roi: Box | None = None
     belt_outlines: list[Outline] = Field(default_factory=list)
@@ -66,10 +68,10 @@ class Calibration(Settings):
         """Follows from the content, and names its copy in the history. None if nothing is calibrated."""
         return _digest(self.text()) if self.model_dump(exclude_defaults=True) else None
 
-    @property
-    def view(self) -> str:
+    def view(self, direction: Direction | None) -> str:
         """Changes whenever a pixel comes to mean another place on the belt."""
-        return _digest(repr((self.frame_size, self.sensor_offset, self.distortion)))
+        lens = self.distortion and self.distortion.model_dump()
+        return _digest(repr((self.frame_size, self.sensor_offset, lens, self.moves, direction)))
 
     def text(self) -> str:
         values = {"version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
@@ -77,6 +79,10 @@ class Calibration(Settings):
 
     def but(self, **changes: Any) -> "Calibration":
         return Calibration.model_validate({**dict(self), **changes})
+
+    def outdated_gates(self, direction: Direction | None) -> list[str]:
+        travels = {name: correction.travel for name, correction in self.gates.items()}
+        return [name for name, travel in travels.items() if travel and travel.view != self.view(direction)]
 
     def camera(self, settings: CameraSettings) -> CameraSettings:
         """The camera's settings, with the calibrated exposure, gain and white balance."""
@@ -126,10 +132,10 @@ class Calibration(Settings):
     def _distance_mm(
         self, gate: str, travel: GateTravel, sorter: SorterSettings, geometry: Geometry
     ) -> float:
-        remedy = f"Measure it again: beltsort calibrate gate {gate}. Or go by the config: beltsort calibrate forget gates"
-        if travel.view != self.view:
+        remedy = "Run `beltsort calibrate gate`; or `beltsort calibrate forget gates`, to go by the config."
+        if gate in self.outdated_gates(geometry.direction):
             raise BeltsortError(
-                f"Gate {gate} was measured with another frame size or lens correction.", remedy
+                f"Gate {gate} was measured before the camera's place, picture or direction changed.", remedy
             )
         assert geometry.mm_per_px
         if sorter.encoder_mm_per_count and travel.travel_counts is not None:

@@ -8,13 +8,15 @@ from models.base.settings import Settings
 
 
 class Distortion(Settings):
-    """In units of half the frame's diagonal, about its middle, which keeps its place and its scale."""
+    """In units of half the frame's diagonal, about its middle, which keeps its place."""
 
     barrel: float = 0.0
     """k of the division model: a point at radius r belongs at r / (1 + k r²)."""
     keystone: tuple[float, float] = (0.0, 0.0)
     stretch: float = 0.0
     shear: float = 0.0
+    zoom: float = 1.0
+    """Under 1 where the straightened belt would not fit into the frame."""
 
 
 class LensCorrection:
@@ -27,6 +29,7 @@ class LensCorrection:
         self._untilt = np.array(
             [[wide, shear, 0], [shear, (1 + shear**2) / wide, 0], [*distortion.keystone, 1]]
         )
+        self._untilt[:2] *= distortion.zoom
         self._maps: tuple[np.ndarray, np.ndarray] | None = None
 
     def straighten(self, image: Picture) -> Picture:

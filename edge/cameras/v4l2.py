@@ -1,5 +1,6 @@
 """USB and other V4L2 cameras, through OpenCV."""
 
+import contextlib
 import fcntl
 import os
 import struct
@@ -18,6 +19,7 @@ from models.base.pictures import as_grey
 
 BUFFERS = 8
 QUERYCAP, CAPABILITY = 0x80685600, struct.Struct("16s32s32sIII12x")
+SET_CONTROL, AUTO_GAIN = 0xC008561C, 0x00980912
 CAN_CAPTURE, NEEDS_MEDIA_CONTROLLER = 0x1001, 0x20000000
 CONTROLS: dict[str, tuple[int, float, tuple[int, int] | None]] = {
     "exposure_us": (cv2.CAP_PROP_EXPOSURE, 100, (cv2.CAP_PROP_AUTO_EXPOSURE, 1)),
@@ -39,10 +41,17 @@ class V4l2Camera(LiveCamera):
             self._device.set(*manual)
             if self._device.get(manual[0]) != manual[1]:
                 return None
+        if key == "gain":
+            self._stop_auto_gain()
         if value is not None:
             self._device.set(control, round(value / step))
         got = self._device.get(control)
         return None if got < 0 else got * step
+
+    def _stop_auto_gain(self) -> None:
+        """OpenCV has no name for this switch. Most USB cameras lack it, and follow the exposure's."""
+        with contextlib.suppress(OSError), Path(self.name).open("rb", buffering=0) as device:
+            fcntl.ioctl(device, SET_CONTROL, struct.pack("Ii", AUTO_GAIN, 0))
 
     def _start(self) -> None:
         if not Path(self.name).exists():

@@ -31,6 +31,7 @@ class Scripted:
                 assert step.wait(30)
             else:
                 return Frame(np.zeros((4, 4), np.uint8), step)
+        return None
 
     def close(self):
         self.closed = True

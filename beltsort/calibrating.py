@@ -1,0 +1,71 @@
+"""The rules for changing a calibration: no result is hidden by the config, and no gate moves unannounced."""
+
+import math
+from typing import Any
+
+from beltsort.config import Config
+from beltsort.config_file import line_of
+from calibration.findings import Finding
+from edge.calibration import Calibration, load_calibration, save_calibration
+from edge.vision.geometry import Box
+from edge.vision.grid import MIN_ROI_PX
+from models.base.errors import BeltsortError
+
+
+def where(config: Config, *keys: str | int) -> str:
+    place = f" ({config.file}, line {line_of(config.file, keys)})" if config.file else ""
+    return ".".join(map(str, keys)) + place
+
+
+def refuse_if_hidden(config: Config, section: str, key: str, found: Any) -> None:
+    given = getattr(getattr(config, section), key)
+    if given in (None, "auto", found) or (
+        isinstance(found, float) and math.isclose(given, found, rel_tol=0.002)
+    ):
+        return
+    given, found = (list(value) if isinstance(value, tuple) else value for value in (given, found))
+    raise BeltsortError(
+        f"{where(config, section, key)} is {given}, and would hide the result, {found}. Nothing was stored.",
+        "Comment that line out and run this again, or write the result there.",
+    )
+
+
+def calibration_for(config: Config, frame_size: tuple[int, int]) -> tuple[Calibration, list[Finding]]:
+    """The stored calibration, less what was measured in the pixels of another picture."""
+    stored = load_calibration(config.calibration_dir)
+    picture = {"frame_size": frame_size, "sensor_offset": config.camera.sensor_offset}
+    if stored.frame_size is None or stored == stored.but(**picture):
+        return stored.but(**picture), []
+    change = "The picture has changed from {}×{} to {}×{}".format(*stored.frame_size, *frame_size)
+    if frame_size == stored.frame_size:
+        change = "The window on the sensor has moved"
+    for section, key in (("belt", "mm_per_px"), ("belt", "datum_px"), ("camera", "roi")):
+        if getattr(getattr(config, section), key) is not None:
+            raise BeltsortError(
+                f"{change}, and {where(config, section, key)} may still be in the old pixels.",
+                "Comment that line out; or make sure of it, and run `beltsort calibrate forget all` first.",
+            )
+    advice = "Measure the scale again, and check each gate's distance from the middle of the new picture."
+    findings = [Finding("picture", f"{change}, so the ROI, scale and lens are dropped.", "note", advice)]
+    if config.model_file.exists() and not stored.mm_per_px:
+        reading = "It was taught with no scale, so it knows sizes only in the old pixels."
+        findings.append(Finding("model", reading, "fail", "Teach each kind again, then train."))
+    return Calibration(**picture, exposure=stored.exposure, gates=stored.gates, moves=stored.moves), findings
+
+
+def with_roi(config: Config, calibration: Calibration, roi: Box) -> Calibration:
+    """A person's own ROI, which no mask narrows."""
+    assert calibration.frame_size
+    (x, y, w, h), (width, height) = roi, calibration.frame_size
+    if min(x, y) < 0 or x + w > width or y + h > height or min(w, h) < MIN_ROI_PX:
+        raise BeltsortError(
+            f"The ROI {list(roi)} does not lie within the {width}×{height} frame, or is too small.",
+            f"Give x, y, width and height in pixels, at least {MIN_ROI_PX} each way.",
+        )
+    refuse_if_hidden(config, "camera", "roi", tuple(roi))
+    return calibration.but(roi=roi, belt_outlines=[])
+
+
+def save_roi(config: Config, roi: Box, frame_size: tuple[int, int]) -> None:
+    calibration, _ = calibration_for(config, frame_size)
+    save_calibration(config.calibration_dir, with_roi(config, calibration, roi))

@@ -1,0 +1,107 @@
+"""Whether the camera, the processor, the gates and the wire can keep up with the belt."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibration.findings import Finding, judged
+from calibration.survey import Survey
+from edge.sorter.budget import least_distance_mm, pulses_per_s
+from edge.sorter.settings import SorterSettings
+from edge.vision.track import VIEWS
+
+MOST_LOAD = 0.7
+MOST_COASTING = 0.1
+ASSUMED_PART = 0.15
+"""The length of a part, as a share of the view, when none was seen."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Along the belt, in pixels."""
+
+    speed_px_s: float
+    fps: float
+    view_px: float
+    part_px: float
+    decided_px: float
+    """How far past the datum line a part may be when its last view is taken."""
+    work_s: float
+    """From that view to the decision."""
+
+
+def pace_of(found: Survey, speed_px_s: float | None, recognise_s: float) -> Pace:
+    """At the speed that was seen, or at a planned one, for which the belt need not move."""
+    belt, watcher = found.watcher.belt, found.watcher
+    speed_px_s = speed_px_s or found.speed_px_s
+    vertical = watcher.direction in ("up", "down")
+    view_px = watcher.grid.roi[2 + vertical]
+    part_px = max((part.spot.tail - part.spot.head for part in found.parts), default=ASSUMED_PART * view_px)
+    # Its views are taken once it is whole in the picture, and not long before the datum line.
+    entry_px, due_px = (belt.tracker.view[0], belt.tracker.decision_px) if belt else (-view_px / 2, 0.0)
+    decided_px = max(due_px, entry_px + part_px / 2 + VIEWS * speed_px_s / found.fps)
+    seen_px = float(np.quantile(found.decided_px, 0.9)) if found.decided_px else decided_px
+    work_s = float(np.quantile(found.work_s or [0], 0.98)) + recognise_s
+    return Pace(speed_px_s, found.fps, view_px, part_px, max(decided_px, seen_px), work_s)
+
+
+def belt_findings(found: Survey, has_encoder: bool) -> list[Finding]:
+    load = float(np.mean(found.work_s or [0])) * found.fps
+    coasting = float(np.mean(found.coasting or [0]))
+    travel = Finding(
+        "travel", "measured by the encoder" if has_encoder else "measured from the belt's texture"
+    )
+    if coasting > MOST_COASTING and not has_encoder:
+        travel = Finding(
+            "travel",
+            f"the belt is too smooth to follow in {coasting:.0%} of the frames, so it is taken to keep its speed",
+            "note",
+            "If this belt may stop or change speed, it needs an encoder.",
+        )
+    reading = f"vision takes {load:.0%} of one core (aim: under {MOST_LOAD:.0%})"
+    return [
+        travel,
+        judged("processor", reading, load < MOST_LOAD, "Lower camera.fps or camera.size, or narrow the ROI."),
+    ]
+
+
+def pace_findings(
+    pace: Pace, sorter: SorterSettings, mm_per_px: float | None, parts_per_s: float
+) -> list[Finding]:
+    scale, unit = (mm_per_px, "mm/s") if mm_per_px else (1.0, "px/s")
+    whole_px = max(pace.view_px - pace.part_px, 0)
+    views = math.floor(whole_px * pace.fps / max(pace.speed_px_s, 1e-3))
+    findings = [
+        judged(
+            "views",
+            f"a part is whole in {views} frames at {pace.speed_px_s * scale:.0f} {unit} (aim: {VIEWS} or more)",
+            views >= VIEWS,
+            "Raise camera.fps, show more of the belt's length, or slow the belt.",
+        )
+    ]
+    limits = {"the frame rate": whole_px * pace.fps / VIEWS * scale}
+    # A frame reaches us about one period after it is taken: exposure, readout and transfer.
+    latency_s = 1 / pace.fps + pace.work_s
+    for gate in sorter.gates if mm_per_px else ():
+        decided_mm = pace.decided_px * scale
+        least_mm = least_distance_mm(gate, pace.speed_px_s * scale, decided_mm, latency_s)
+        needs_s = least_distance_mm(gate, 1.0, 0.0, latency_s)
+        limits[f"gate {gate.name}"] = max(gate.distance_mm - decided_mm, 0) / needs_s
+        findings.append(
+            judged(
+                f"gate {gate.name}",
+                f"{gate.distance_mm:.0f} mm from the datum line; the least distance is {max(math.ceil(least_mm), 0)} mm",
+                gate.distance_mm >= least_mm,
+                "Move the gate downstream or the camera upstream, or slow the belt. Its parts would be too_late.",
+            )
+        )
+    limit = min(limits, key=limits.__getitem__)
+    findings.append(Finding("fastest belt", f"{limits[limit]:.0f} {unit}, set by {limit}"))
+    if sorter.gates:
+        capacity = pulses_per_s(sorter)
+        reading = f"carries {capacity:.0f} pulses a second; {parts_per_s:.1f} parts a second were seen"
+        findings.append(
+            judged("wire", reading, capacity > 2 * parts_per_s, "Raise sorter.baud, or send shorter texts.")
+        )
+    return findings

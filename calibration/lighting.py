@@ -1,0 +1,118 @@
+"""Judges the light and the picture from a survey of the running belt."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from calibration.findings import Finding, judged
+from calibration.meters import brightest_channel, crop, level_findings
+from calibration.survey import Survey
+from models.base.pictures import Picture, as_colour, as_grey
+from models.parts import View
+
+MOST_NOISE = 5.0
+MOST_FLICKER = 0.05
+LEAST_CONTRAST = 20
+MOST_BLUR_PX = 3.0
+WIDEST_EDGE_PX = 5.0
+EDGE_REACH_PX = 12
+BANDS = 6
+
+
+def lighting_findings(found: Survey, exposure_us: float | None) -> list[Finding]:
+    levels = found.levels_on_belt()
+    assert found.picture is not None
+    noise_levels, swing = noise(crop(found.picture, found.watcher.geometry.roi)), flicker(levels)
+    findings = [
+        *level_findings(levels),
+        judged(
+            "noise",
+            f"{noise_levels:.1f} grey levels (aim: under {MOST_NOISE:g})",
+            noise_levels < MOST_NOISE,
+            "Add light, and lower the gain.",
+        ),
+        judged(
+            "flicker",
+            f"the brightness swings by {swing:.1%} (aim: under {MOST_FLICKER:.0%})",
+            swing < MOST_FLICKER,
+            "Lock the exposure, use an LED lamp on direct current, and shade the belt from other light.",
+        ),
+    ]
+    views = [part.views[0] for part in found.parts]
+    if not views:
+        reading = "no part passed, so contrast, motion blur and focus are not known"
+        return [*findings, Finding("parts", reading, "note", "Run this again with parts on the moving belt.")]
+    return findings + _part_findings(views, found, exposure_us)
+
+
+def _part_findings(views: Sequence[View], found: Survey, exposure_us: float | None) -> list[Finding]:
+    faintest = float(np.quantile([contrast(view) for view in views], 0.1))
+    vertical = found.belt.heading.vertical
+    along_px, across_px = edge_width_px(views, vertical), edge_width_px(views, not vertical)
+    blur_px = np.sqrt(max(along_px**2 - across_px**2, 0))
+    if exposure_us:
+        blur_px = found.speed_px_s * exposure_us / 1e6
+    return [
+        judged(
+            "contrast",
+            f"the faintest parts differ from the belt by {faintest:.0f} levels (aim: over {LEAST_CONTRAST})",
+            faintest > LEAST_CONTRAST,
+            "Use a matt belt of a colour that no part has, or light the parts from the side or from below.",
+        ),
+        judged(
+            "motion blur",
+            f"{blur_px:.1f} px (aim: under {MOST_BLUR_PX:g})",
+            blur_px < MOST_BLUR_PX,
+            f"Add light, so that the exposure can be under {1000 * MOST_BLUR_PX / max(found.speed_px_s, 1):.2g} ms;"
+            " or slow the belt.",
+        ),
+        judged(
+            "focus",
+            f"edges are {across_px:.1f} px wide (aim: under {WIDEST_EDGE_PX:g})",
+            across_px < WIDEST_EDGE_PX,
+            "Clean the lens, and run: beltsort calibrate focus",
+        ),
+    ]
+
+
+def noise(picture: Picture) -> float:
+    """The standard deviation of the finest grain. A belt's own finest texture adds a little."""
+    grain = cv2.sepFilter2D(as_grey(picture), cv2.CV_32F, np.array([1, -2, 1]), np.array([1, -2, 1]))
+    spread = np.sort(np.abs(grain[::3, ::3]), axis=None)
+    return float(spread[: len(spread) * 4 // 5].mean() / 0.558 / 6)  # as for a normal distribution
+
+
+def flicker(levels: np.ndarray) -> float:
+    """Half the swing of the bare belt's level, in bands, since a rolling shutter spreads flicker over rows."""
+    swings = []
+    for band in np.array_split(levels, BANDS, axis=1):
+        values = band[:, ~np.isnan(band[0])]
+        if values.size:
+            low, high = np.quantile(values, [0.3, 0.7], axis=1, keepdims=True)
+            level = np.clip(values, low, high).mean(axis=1)
+            least, most = np.quantile(level, [0.05, 0.95])
+            swings.append((most - least) / (most + least + 1))
+    return float(np.median(swings))
+
+
+def contrast(view: View) -> float:
+    image = as_colour(view.image)
+    belt = np.median(image[view.mask == 0], axis=0).astype(np.uint8)
+    return float(np.median(brightest_channel(cv2.absdiff(image, np.full_like(image, belt)))[view.mask > 0]))
+
+
+def edge_width_px(views: Sequence[View], vertical: bool) -> float:
+    """Of the outlines that face along x, or along y if `vertical`: a step's height over its steepest slope."""
+    widths = []
+    for view in views:
+        grey, mask = as_grey(view.image).astype(np.float32), view.mask.astype(np.float32)
+        grey, mask = (grey.T, mask.T) if vertical else (grey, mask)
+        grey, mask = cv2.blur(grey, (1, 3)), cv2.GaussianBlur(mask, (0, 0), 2)
+        slope_y, slope_x = np.abs(np.gradient(mask))
+        facing = (np.abs(mask - 127) < 30) & (slope_x > 3 * slope_y)
+        line = np.ones((1, 2 * EDGE_REACH_PX + 1), np.uint8)
+        step = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, line)
+        steepest = cv2.dilate(np.abs(np.diff(grey, append=grey[:, -1:])), line)
+        widths += (step / (steepest + 1e-3))[facing].tolist()
+    return float(np.median(widths)) if widths else 0.0

@@ -1,0 +1,116 @@
+"""Watches the belt with the line's own vision, and keeps what the measurements need."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from calibration.meters import brightest_channel, crop
+from edge.cameras.camera import Frame
+from edge.faults import Fault
+from edge.vision.geometry import Geometry
+from edge.vision.moving_belt import MovingBelt
+from edge.vision.settings import SegmentationSettings
+from edge.vision.track import SeenPart
+from edge.vision.watcher import BeltWatcher
+from models.base.errors import BeltsortError
+from models.base.pictures import Picture
+from models.base.progress import progress
+
+KEPT_PARTS = 60
+KEPT_LEVELS = 120
+LEVELS_SIDE_PX = 160
+
+
+@dataclass(eq=False)
+class Survey:
+    watcher: BeltWatcher
+    times: list[float] = field(default_factory=list)
+    dropped: int = 0
+    levels: list[Picture] = field(default_factory=list)
+    """The brightest channel of the first frames' ROI, thinned out."""
+    speeds_px_s: list[float] = field(default_factory=list)
+    """This and the next two have an entry for each frame since the belt was learnt."""
+    coasting: list[bool] = field(default_factory=list)
+    work_s: list[float] = field(default_factory=list)
+    parts: list[SeenPart] = field(default_factory=list)
+    """The first that were seen whole."""
+    part_count: int = 0
+    decided_px: list[float] = field(default_factory=list)
+    """How far past the datum line parts were when they were decided."""
+    picture: Picture | None = None
+    """A frame with a part in it, if any had one."""
+    faults: dict[str, Fault] = field(default_factory=dict)
+
+    @property
+    def belt(self) -> MovingBelt:
+        if self.watcher.belt is None:
+            for fault in self.faults.values():
+                raise BeltsortError(fault.cause, fault.remedy)
+            raise BeltsortError(
+                "The belt was not seen to move.", "Run it, with a few parts on it, and try again."
+            )
+        return self.watcher.belt
+
+    @property
+    def fps(self) -> float:
+        return 1 / float(np.median(np.diff(self.times))) if len(self.times) > 1 else 30.0
+
+    @property
+    def speed_px_s(self) -> float:
+        """Its running speed, whatever stops there were."""
+        speeds = np.abs(self.speeds_px_s or [self.belt.speed_px_s])
+        return float(np.median(speeds[speeds >= 0.3 * np.quantile(speeds, 0.9)]))
+
+    def levels_on_belt(self) -> np.ndarray:
+        """With NaN where the mask says that there is no belt."""
+        levels, geometry = np.stack(self.levels).astype(np.float32), self.watcher.geometry
+        if geometry.belt_mask is not None:
+            levels[:, _thinned(geometry.belt_mask, geometry) == 0] = np.nan
+        return levels
+
+
+def survey(
+    frames: Iterable[Frame], geometry: Geometry, settings: SegmentationSettings, *, live: bool
+) -> Survey:
+    watcher = BeltWatcher(geometry, settings, live=live)
+    found = Survey(watcher)
+    for frame in progress(frames, "Watching the belt"):
+        learnt, started = watcher.belt, time.thread_time()
+        parts = watcher.see(frame)
+        assert watcher.frame
+        if learnt:
+            found.work_s.append(time.thread_time() - started)
+            found.speeds_px_s.append(learnt.speed_px_s)
+            found.coasting.append(learnt.coasting)
+            found.decided_px += [learnt.travel_px - part.crossing[0] for part in parts if not part.flaw]
+            found.dropped += frame.dropped
+        found.times.append(frame.t)
+        found.faults |= {fault.name: fault for fault in watcher.faults if fault}
+        if len(found.levels) < KEPT_LEVELS:
+            found.levels.append(brightest_channel(_thinned(watcher.frame.image, geometry)))
+        _keep(found, parts)
+        if not found.parts:
+            found.picture = watcher.frame.image
+    _keep(found, watcher.finish())
+    return found
+
+
+def _keep(found: Survey, parts: list[SeenPart]) -> None:
+    found.part_count += len(parts)
+    for part in parts:
+        if not part.flaw and len(found.parts) < KEPT_PARTS:
+            if not found.parts:
+                found.picture = part.views[0].frame
+            # Only the pictured frame is kept: sixty parts would hold on to hundreds.
+            views = [
+                view if view.frame is found.picture else replace(view, frame=None) for view in part.views
+            ]
+            found.parts.append(replace(part, views=views))
+
+
+def _thinned(picture: Picture, geometry: Geometry) -> Picture:
+    belt = crop(picture, geometry.roi)
+    step = max(1, max(belt.shape) // LEVELS_SIDE_PX)
+    return belt[::step, ::step].copy()
