@@ -39,7 +39,9 @@ class Config(Settings):
     sim: SimSettings = Field(default_factory=SimSettings)
 
     _file: Path | None = PrivateAttr(None)
+    _loaded: bool = PrivateAttr(False)
     _recipe: str = PrivateAttr(DEFAULT_RECIPE)
+    _as_written: "Config | None" = PrivateAttr(None)
 
     @field_validator("recipes")
     @classmethod
@@ -86,6 +88,30 @@ class Config(Settings):
     def journal_dir(self) -> Path:
         return self.data_dir / "journal"
 
+    def read_again(self, recipe: str) -> "Config":
+        """As its file is now. One that a program built stays as it was built."""
+        return load_config(self.file, recipe) if self._loaded else self.under(recipe)
+
+    def under(self, name: str) -> "Config":
+        """The same config with another recipe in force."""
+        written = self._as_written or self
+        if name == DEFAULT_RECIPE:
+            return written
+        if name not in self.recipes:
+            raise BeltsortError(
+                f"The config has no recipe `{name}`. It has: {', '.join(self.recipe_names)}.",
+                f"Add `{name}: {{}}` under `recipes:`, or choose another: beltsort recipe NAME",
+            )
+        recipe = self.recipes[name]
+        sections = {
+            "sorter": recipe.route(written.sorter),
+            "inspection": written.inspection if recipe.inspection is None else recipe.inspection,
+            "classifier": recipe.classifier or written.classifier,
+        }
+        config = written.model_copy(update=sections)
+        config._recipe, config._as_written = name, written
+        return config
+
 
 def load_config(file: Path | None, recipe: str | None = None) -> Config:
     """The given file; else ./config.yaml; else the defaults. Under the given recipe, else the chosen one."""
@@ -95,23 +121,5 @@ def load_config(file: Path | None, recipe: str | None = None) -> Config:
         file = file or DEFAULT_FILE
         config = read_settings(Config, file)
         config._file = file
-    return _under_recipe(config, chosen_recipe(config.data_dir) if recipe is None else recipe)
-
-
-def _under_recipe(config: Config, name: str) -> Config:
-    if name == DEFAULT_RECIPE:
-        return config
-    if name not in config.recipes:
-        raise BeltsortError(
-            f"The config has no recipe `{name}`. It has: {', '.join(config.recipe_names)}.",
-            f"Add `{name}: {{}}` under `recipes:`, or choose another: beltsort recipe NAME",
-        )
-    recipe = config.recipes[name]
-    sections = {
-        "sorter": recipe.route(config.sorter),
-        "inspection": recipe.inspection,
-        "classifier": recipe.classifier,
-    }
-    config = config.model_copy(update={key: value for key, value in sections.items() if value is not None})
-    config._recipe = name
-    return config
+    config._loaded = True
+    return config.under(chosen_recipe(config.data_dir) if recipe is None else recipe)

@@ -1,6 +1,7 @@
 """`run`, and the commands that talk to a running line."""
 
 import json
+import signal
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ app = typer.Typer()
 @app.command()
 def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
     """Run the line, until SIGTERM or Ctrl-C. SIGHUP reloads it."""
+    # They wait until `serve` can answer them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
     from beltsort.config import load_config
     from beltsort.service.serve import serve
     from beltsort.service.status_text import describe_counts
@@ -62,3 +65,15 @@ def reload(config: ConfigOption = None) -> None:
 
     answer = ask_line(config, "reload")
     print(f"Reloaded: recipe {answer['recipe']}, model {answer['model'] or 'none'}.")
+
+
+@app.command()
+def close_gates(config: ConfigOption = None) -> None:
+    """Close every gate, after a line was killed. The service does this by itself."""
+    from beltsort.config import load_config
+    from beltsort.recipes import DEFAULT_RECIPE
+    from edge.sorter.link import make_safe
+
+    sorter = load_config(config, DEFAULT_RECIPE).sorter
+    make_safe(sorter)
+    print("Every gate is closed." if sorter.gates and sorter.port else "The config has no gates on a port.")

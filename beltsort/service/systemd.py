@@ -4,7 +4,13 @@ import logging
 import os
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import yaml
+
+from edge.sorter.settings import SorterSettings
 
 SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 
@@ -18,6 +24,19 @@ def notify(message: str) -> None:
                 socket.MSG_DONTWAIT,
                 "\0" + address[1:] if address.startswith("@") else address,
             )
+
+
+@contextmanager
+def live_gates_noted(sorter: SorterSettings) -> Iterator[None]:
+    """Tells the unit's ExecStopPost which gates to close if we die: the config may have changed by then."""
+    if "RUNTIME_DIRECTORY" not in os.environ:
+        yield
+        return
+    note = Path(os.environ["RUNTIME_DIRECTORY"]) / "live-gates.yaml"
+    wiring = sorter.model_dump(mode="json", exclude_unset=True)
+    note.write_text(yaml.safe_dump({"sorter": wiring}))
+    yield
+    note.unlink()
 
 
 def log_for_journald() -> None:

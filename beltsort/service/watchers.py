@@ -1,0 +1,68 @@
+"""Two things that follow the loop: systemd's watchdog, and the parts file."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from beltsort.parts_file import PartsFile
+from beltsort.service.status_text import headline
+from beltsort.service.systemd import notify
+from edge.cameras.camera import Frame
+from edge.faults import Fault, FaultBoard
+from edge.line import Step
+from edge.parts import SortedPart
+
+FEED_EVERY_S = 1.0
+MOST_WAITING = 50_000
+CLOSING_PATIENCE_S = 10.0
+
+
+class Watchdog:
+    """Only a loop that turns feeds it. A named fault is no reason for a restart."""
+
+    def __init__(self, status: Callable[[], dict[str, Any]]) -> None:
+        self._status = status
+        self._due_t = 0.0
+
+    def __call__(self, frame: Frame | None, step: Step) -> None:
+        if (now := time.monotonic()) >= self._due_t:
+            self._due_t = now + FEED_EVERY_S
+            notify(f"READY=1\nWATCHDOG=1\nSTATUS={headline(self._status())[:1000]}")
+
+
+class PartsWriter:
+    """Writes from a thread, so that a slow disk or a pipe that no one reads cannot hold up a gate."""
+
+    def __init__(self, path: Path, faults: FaultBoard) -> None:
+        self._path, self._file, self._faults = path, PartsFile(path), faults
+        self._waiting: queue.SimpleQueue[SortedPart | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._write, name="parts", daemon=True)
+        self._thread.start()
+
+    def __call__(self, frame: Frame | None, step: Step) -> None:
+        for part in step.parts:
+            if self._waiting.qsize() < MOST_WAITING:
+                self._waiting.put(SortedPart(part.record, views=()))
+            else:
+                self._warn("it takes records too slowly")
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join(CLOSING_PATIENCE_S)
+
+    def _write(self) -> None:
+        while part := self._waiting.get():
+            try:
+                self._file.add([part])
+            except OSError as error:
+                self._warn(str(error))
+        with suppress(OSError):  # it has been reported
+            self._file.close()
+
+    def _warn(self, why: str) -> None:
+        cause = f"Records are missing from {self._path}: {why}."
+        self._faults.report(Fault("parts_file_incomplete", cause, "The journal has them.", warning=True))
