@@ -22,7 +22,13 @@ def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
     from beltsort.service.systemd import log_for_journald
 
     log_for_journald()
-    print(describe_counts(serve(load_config(config), parts_file=parts)))
+    settings = load_config(config)
+    if settings.sorter.port == "sim":
+        from beltsort.rehearsal import rehearse
+
+        print(rehearse(settings, parts))
+    else:
+        print(describe_counts(serve(settings, parts_file=parts)))
 
 
 @app.command()

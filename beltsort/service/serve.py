@@ -31,6 +31,7 @@ from edge.journal.store import last_part_id
 from edge.journal.writer import Journal
 from edge.ownership import claim
 from edge.sorter.link import SorterLink
+from edge.sorter.settings import SorterSettings
 from models.base.errors import BeltsortError
 
 log = logging.getLogger(__name__)
@@ -45,15 +46,17 @@ def serve(
     watchers: Sequence[Watcher] = (),
     parts_file: Path | None = None,
     on_ready: Callable[[str | None], object] = lambda page_url: None,
+    virtual: SorterSettings | None = None,
 ) -> dict[str, Any]:
     """Runs on the main thread until the source ends or a signal stops it, and returns the last status.
 
     A `camera` takes the place of the configured source. It must pace itself, on `time.monotonic()`.
+    Likewise, a `virtual` sorter's settings take the place of the configured port.
     """
     live = camera is None and is_live(config.camera.source)
     with ExitStack() as opened:
         signals = opened.enter_context(_signals())
-        station = _open_station(opened, config, live, watchers)
+        station = _open_station(opened, config, live, watchers, virtual)
         commands = StationCommands(station)
         _open_socket(opened, station, commands)
         if parts_file:
@@ -75,13 +78,15 @@ def serve(
         return commands.status()
 
 
-def _open_station(opened: ExitStack, config: Config, live: bool, watchers: Sequence[Watcher]) -> Station:
+def _open_station(
+    opened: ExitStack, config: Config, live: bool, watchers: Sequence[Watcher], virtual: SorterSettings | None
+) -> Station:
     setup = runnable_setup(config)
     opened.enter_context(claim(str(config.data_dir.absolute() / SOCKET_NAME)))
     link = None
     if config.sorter.port and (config.sorter.gates or config.sorter.encoder_mm_per_count):
-        opened.enter_context(live_gates_noted(config.sorter))
-        link = opened.enter_context(SorterLink(setup.sorter))
+        opened.enter_context(live_gates_noted(virtual or config.sorter))
+        link = opened.enter_context(SorterLink(virtual or setup.sorter))
     faults = FaultBoard(config.data_dir / "faults.json")
     line = build_line(config, setup, faults=faults, first_id=last_part_id(config.journal_dir) + 1, live=live)
     page = opened.enter_context(closing(Page(config)))  # outlasts the journal, to publish its last records

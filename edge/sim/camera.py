@@ -27,6 +27,7 @@ class SimCamera:
         self.scene = scene
         self.parts: deque[TruePart] = deque(maxlen=PARTS_KEPT)
         """The ground truth. A part is added just before it comes into view."""
+        self.ended = False
         self._motion = Motion(scene)
         self._painter = Painter(scene)
         self._rng = np.random.default_rng([scene.seed, 0, 5])
@@ -58,7 +59,8 @@ class SimCamera:
         t = index / scene.fps
         travel_mm = self._motion.travel_mm(t)
         self._lay_parts(travel_mm)
-        if t >= scene.seconds if scene.seconds is not None else not (self._coming or self._lying):
+        self.ended = not (self._coming or self._lying) if scene.seconds is None else t >= scene.seconds
+        if self.ended:
             return None
         self._index = index
         mishaps = self._mishaps(t)
