@@ -9,18 +9,26 @@ import numpy as np
 from models.base.errors import BeltsortError
 from models.base.files import Bundle
 from models.base.progress import progress
-from models.defects.checks import Checks, whole
+from models.defects.checks import Checks
 from models.defects.inspector import PartInspector
 from models.defects.kinds import Kinds, learn_kinds
 from models.defects.learning import learn_checks
 from models.defects.marks import load_marked
 from models.defects.settings import InspectionSettings
+from models.defects.standard import whole
 from models.parts import Sample
+from models.settings import ClassifierSettings
 
 log = logging.getLogger(__name__)
 
 
-def train(samples: Sequence[Sample], settings: InspectionSettings, marked_dir: Path | None = None) -> Bundle:
+def train(
+    samples: Sequence[Sample],
+    settings: InspectionSettings,
+    marked_dir: Path | None = None,
+    classifier: ClassifierSettings | None = None,
+) -> Bundle:
+    """`marked_dir` has a folder of marked parts for each label, whose kinds `classifier` learns."""
     bundle = Bundle({"labels": sorted({sample.label for sample in samples})})
     _refuse_misspelt(settings, bundle.meta["labels"])
     for label, inspection in settings.items():
@@ -33,7 +41,8 @@ def train(samples: Sequence[Sample], settings: InspectionSettings, marked_dir: P
             learnt.children["checks"] = checks.bundle()
             if marked := sorted((marked_dir / label).glob("*.npz")) if marked_dir else []:
                 parts = map(load_marked, progress(marked, f"Learning the defects of {label}"))
-                kinds = learn_kinds((checks.look(view), marks) for view, marks in parts)
+                looks = ((checks.look(view), marks) for view, marks in parts)
+                kinds = learn_kinds(looks, classifier or ClassifierSettings(), keep_limit=True)
                 learnt.children["kinds"] = kinds.bundle()
     return bundle
 

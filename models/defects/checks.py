@@ -20,7 +20,7 @@ from models.parts import View
 
 Check = Allowance | Variation
 
-OUTLINES = {Golden: (0.25, 0.0), Morphology: (0.5, 0.0), Scratch: (0.8, 0.0), Variation: (0.8, 0.75)}
+OUTLINES = {Golden: (0.25, 0.0), Morphology: (0.5, 0.0), Scratch: (0.9, 0.0), Variation: (0.8, 0.75)}
 """A spot reaches as far as the heat is above this share of the limit, and this share of its own peak."""
 CLEARLY_GOOD, CLEARLY_BAD = 0.8, 1.5
 """Between these shares of the limit, the other views of a part are consulted."""
@@ -110,11 +110,6 @@ def inspected_area(settings: LabelInspection, standard: Standard) -> Picture:
     area = np.zeros((height, width), np.uint8)
     area[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 1
     return area
-
-
-def whole(picture: Picture, mm_per_px: float | None = None) -> View:
-    """A photo that its subject fills."""
-    return View(picture, np.full(picture.shape[:2], 255, np.uint8), mm_per_px)
 
 
 def untaught_checks(settings: LabelInspection, view: View, golden: Picture | None = None) -> Checks:

@@ -15,7 +15,7 @@ from models.parts import View
 
 MOST_GOLDENS = 4
 SPECK_PX = 1.5
-LIMIT = 0.69
+LIMIT = 0.63
 """The share of a speck-sized neighbourhood that has to differ."""
 NOISE_WIDTHS, LEAST_GREY_LEVELS = 5, 20
 

@@ -27,7 +27,7 @@ def examine(
     score, look, found = 0.0, None, []
     if checks:
         score, look = checks.judge(views)
-        if kinds:
+        if kinds and score > kinds.least_score:
             score, found = kinds.name(look)
         elif score > 1:
             found = [Named(spot, spot.box, spot.check, spot.score) for spot in look.spots(1.0)]
@@ -55,6 +55,9 @@ class PartInspector:
 
     def inspect(self, label: str, views: Sequence[View]) -> Inspection:
         return self.examine(label, views).inspection
+
+    def takes_whole_photos(self, label: str) -> bool:
+        return label in self.checks and self.checks[label].standard.faces is None
 
     def examine(self, label: str, views: Sequence[View]) -> Verdict:
         tolerances = self.settings[label].gauges if label in self.settings else {}

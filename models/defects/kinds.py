@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast, get_args
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from models.defects.checks import Look
 from models.defects.evidence import Spot
 from models.defects.kind_features import describe_spot
 from models.defects.marks import Mark
-from models.settings import Classic, MethodSettings
+from models.settings import Classic, ClassifierSettings
 
 CANDIDATE_SCORE = 0.4
-"""Spots down to this share of the limit are shown to the classifier."""
+"""Spots down to this share of the limit are learnt from."""
+ENOUGH_EXAMPLES = 30
+"""With so many real and false candidates, the classifier may judge spots below a built-in limit."""
 NOTHING = ""
 
 log = logging.getLogger(__name__)
@@ -32,8 +35,8 @@ class Named:
     score: float
 
 
-def _candidates(look: Look) -> tuple[list[Spot], np.ndarray]:
-    spots, grey = look.spots(CANDIDATE_SCORE), as_grey(look.view.image)
+def _candidates(look: Look, least_score: float) -> tuple[list[Spot], np.ndarray]:
+    spots, grey = look.spots(least_score), as_grey(look.view.image)
     golden = next(
         (as_grey(each.standard) for each in look.evidence.values() if each.standard is not None), None
     )
@@ -50,24 +53,22 @@ class Kinds(Stored):
     names: list[str]
     classifier: Classifier
     sizing: np.ndarray
-    """For each kind, from a spot's side, its other side and 1 to that side of the box that a user would draw."""
+    """For each kind: from a spot's side, its other side and 1, to that side of a box as users draw it."""
+    least_score: float
     strongest_nothing: float
-    """A spot above this is never dropped: it may be a kind of defect that nobody marked."""
+    """A spot as strong as this is never dropped: it may be a kind of defect that nobody marked."""
 
     def name(self, look: Look) -> tuple[float, list[Named]]:
-        """The view's score and its defects. A spot scores twice its chance of being real, so 1 is the limit."""
-        spots, features = _candidates(look)
+        """The view's score and its defects, each of which scores 1 plus the chance of its kind."""
+        spots, features = _candidates(look, self.least_score)
+        if not spots:
+            return max(look.scores), []
         named = []
-        for spot, chances in zip(
-            spots, self.classifier.probabilities(features) if spots else (), strict=True
-        ):
-            real = np.where(np.array(self.names) == NOTHING, 0, chances)
-            kind = int(real.argmax())
-            score = float(real.sum() + real[kind] * (real.sum() > 0.5) + real.sum() * (real.sum() <= 0.5))
-            if NOTHING not in self.names:
-                score = spot.score
-            elif spot.score > self.strongest_nothing:
-                score = max(score, 1.001)
+        chances = self.classifier.probabilities(features) * [name != NOTHING for name in self.names]
+        for spot, chance in zip(spots, chances, strict=True):
+            kind, real = int(chance.argmax()), float(chance.sum())
+            counts = real > 0.5 or spot.score >= self.strongest_nothing
+            score = 1 + max(float(chance[kind]), 0.001) if counts else 2 * real
             x, y, w, h = spot.box
             width, height = np.maximum(np.array([[w, h, 1], [h, w, 1]]) @ self.sizing[kind], 1)
             box = (round(x + (w - width) / 2), round(y + (h - height) / 2), round(width), round(height))
@@ -76,19 +77,20 @@ class Kinds(Stored):
         for each in sorted(named, key=lambda each: -each.score):
             if each.score > 1 and not any(k.kind == each.kind and _holds(k.box, each.box) for k in kept):
                 kept.append(each)
-        return max((each.score for each in named), default=0.0), kept
+        return max(each.score for each in named), kept
 
 
 def learn_kinds(
-    marked: Iterable[tuple[Look, Sequence[Mark]]],
-    backend: Classic = "svm",
-    method: MethodSettings | None = None,
+    marked: Iterable[tuple[Look, Sequence[Mark]]], settings: ClassifierSettings, *, keep_limit: bool
 ) -> Kinds:
-    """A candidate in a marked box is of that kind; one that touches no box is nothing."""
+    """A candidate in a marked box is of that kind; one that touches no box is nothing.
+
+    With `keep_limit`, no spot below the limit becomes a defect, so a learnt false-reject rate still holds.
+    """
     rows, kinds, photos, scores, sides = [], [], [], [], []
     marks_given = 0
     for photo, (look, marks) in enumerate(marked):
-        spots, features = _candidates(look)
+        spots, features = _candidates(look, CANDIDATE_SCORE)
         marks_given += len(marks)
         taken: set[Mark] = set()
         for spot, row in zip(spots, features, strict=True):
@@ -110,7 +112,8 @@ def learn_kinds(
             "Look at the heat maps from `beltsort inspect`, and check that the boxes lie on the defects.",
         )
     names, classes = np.unique(kinds, return_inverse=True)
-    fitted = fit_classifier(np.array(rows), classes, np.array(photos), backend, method)
+    backend = cast(Classic, settings.backend if settings.backend in get_args(Classic) else "svm")
+    fitted = fit_classifier(np.array(rows), classes, np.array(photos), backend, settings)
     tested = ~np.isnan(fitted.held_out[:, 0])
     log.info(
         "Seen: %d of %d marked defects, and %d false candidates. Held out, %d of %d were named rightly.",
@@ -119,7 +122,9 @@ def learn_kinds(
     )
     sizing = np.array([_fit_sizing(np.array(sides)[classes == each]) for each in range(len(names))])
     nothing = [score for score, kind in zip(scores, kinds, strict=True) if kind == NOTHING]
-    return Kinds(names.tolist(), fitted.classifier, sizing, max([*nothing, 1.0]))
+    loose = not keep_limit and min(len(nothing), len(kinds) - len(nothing)) >= ENOUGH_EXAMPLES
+    strongest = max(float(np.quantile(nothing or [0.0], 0.99)), 0.999)
+    return Kinds(names.tolist(), fitted.classifier, sizing, CANDIDATE_SCORE if loose else 1.0, strongest)
 
 
 def _apart(box: Sequence[float], other: Sequence[float]) -> float:

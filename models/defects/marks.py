@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
-from models.base.pictures import list_pictures, read_picture
+from models.base.pictures import read_picture
 from models.parts import View
 
 COLUMNS = ("file", "kind", "x", "y", "w", "h")
@@ -24,9 +24,8 @@ class Mark:
     """x, y, width, height in pixels."""
 
 
-def read_marks(folder: Path) -> dict[Path, list[Mark]]:
-    """Every photo in the folder. One with no box is taken to be good."""
-    photos = list_pictures(folder, deep=True) if folder.is_dir() else []
+def read_marks(folder: Path, photos: Sequence[Path]) -> dict[Path, list[Mark]]:
+    """The marks of each photo in the folder. One with no box is taken to be good."""
     files = [path for path in sorted(folder.rglob("*")) if not path.name.startswith(".")]
     tables = [path for path in files if path.name.casefold() == "defects.csv"]
     beside = {str(path).casefold(): path for path in files}
@@ -38,7 +37,8 @@ def read_marks(folder: Path) -> dict[Path, list[Mark]]:
         if voc := beside.get(str(photo.with_suffix(".xml")).casefold()):
             marks[photo] = _read_voc(voc)
     if not any(marks.values()) and any(path.suffix.lower() == ".txt" for path in files):
-        marks = _read_yolo(folder)
+        boxed = _read_yolo(folder)
+        marks = {photo: boxed[photo] for photo in photos}
     if not any(marks.values()):
         raise BeltsortError(
             f"There are no photos with marked defects in {folder}.",

@@ -102,6 +102,7 @@ def lay_over(golden: Picture, photo: Picture, coarse: Coarse, to_photo: Affine) 
     flow = cv2.resize(flow, size)
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
     laid = cv2.remap(rigid, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)
+    reach = cv2.remap(reach, flow, None, cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP)
     return _relight(laid, photo), cv2.erode(reach, None, iterations=2)
 
 
@@ -120,7 +121,7 @@ def _settle(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         )
         across, down = (cv2.Sobel(laid, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         error = fixed - laid
-        trust = 3600 / (3600 + error * error)
+        trust = np.square(3600 / (3600 + error * error))
         x, y = trust * across, trust * down
         xx, xy, yy, x_error, y_error = (
             cv2.GaussianBlur(cv2.resize(product, grid, interpolation=cv2.INTER_AREA), (0, 0), span / 4)

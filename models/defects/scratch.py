@@ -6,6 +6,7 @@ spread in that direction, and then summed along the best gently bending path thr
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ FLANK_PX = 2
 HALVINGS = 3
 """Each halving of the picture finds scratches twice as wide."""
 LEAST_SIDE_PX = 20
+TILE_PX = 320
 LEAST_SPREAD = 0.4
 """In grey levels."""
 LIMIT = 2.2
@@ -116,13 +118,27 @@ def _best_paths(ridges: np.ndarray, steps: np.ndarray, half_steps: np.ndarray) -
     return best
 
 
+def _paths(grey: np.ndarray, inside: Picture) -> np.ndarray:
+    """Bright and dark. Tile by tile, which bounds the memory and follows a texture that changes."""
+    paths, reach = np.zeros((2, *grey.shape), F), (ARM_STEPS + 1) * STEP_PX
+    rows, columns = (np.linspace(0, side, side // TILE_PX + 2).astype(int) for side in grey.shape)
+    for (top, bottom), (left, right) in product(pairwise(rows), pairwise(columns)):
+        y, x = max(top - reach, 0), max(left - reach, 0)
+        tile = np.s_[y : bottom + reach, x : right + reach]
+        if inside[tile].any():
+            for side, ridges in zip(paths, _ridges(grey[tile], inside[tile].copy()), strict=True):
+                best = _best_paths(ridges, _STEPS, _HALF_STEPS)
+                side[top:bottom, left:right] = best[top - y : bottom - y, left - x : right - x]
+    return paths
+
+
 def scratch_heat(grey: Picture, mask: Picture) -> Heat:
     level, layers = grey.astype(F), []
     for _ in range(HALVINGS + 1):
         inside = cv2.erode(mask, None, iterations=FLANK_PX, borderValue=0)
         if min(inside.shape) < LEAST_SIDE_PX or cv2.countNonZero(inside) < LEAST_SIDE_PX:
             break
-        layers.append([_best_paths(side, _STEPS, _HALF_STEPS) for side in _ridges(level, inside)])
+        layers.append(_paths(level, inside))
         level, mask = cv2.pyrDown(level), cv2.compare(cv2.pyrDown(mask), 250, cv2.CMP_GT)
     if not layers:
         return np.zeros(grey.shape, F)

@@ -37,6 +37,11 @@ class Placed:
     mask: Picture
 
 
+def whole(picture: Picture, mm_per_px: float | None = None) -> View:
+    """A photo that its subject fills."""
+    return View(picture, np.full(picture.shape[:2], 255, np.uint8), mm_per_px)
+
+
 def is_surface(view: View) -> bool:
     return cv2.countNonZero(view.mask) == view.mask.size
 
