@@ -17,7 +17,7 @@ SILENT_POLLS, BOOT_POLLS = 20, 400
 """So many unanswered polls are a fault; opening the port resets an Uno, which then takes a while."""
 SEND_AHEAD_S = 0.2
 INPUT_BITS = {"bin_full": 1, "low_air": 2}
-FAILURE_OF: dict[int, Failure] = {Slot.LATE: "too_late", Slot.CANCELLED: "fault"}
+FAILURE_OF: dict[int, Failure] = {Slot.LATE: "too_late", Slot.CANCELLED: "fault", Slot.EMPTY: "fault"}
 
 
 @dataclass(slots=True)

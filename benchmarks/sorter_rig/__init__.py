@@ -1,0 +1,1 @@
+"""Counterparts of the sorter link, for its benchmarks and tests."""

@@ -1,0 +1,2 @@
+#define wdt_enable(timeout)
+#define wdt_reset()
