@@ -2,34 +2,29 @@
 
 import contextlib
 import io
+import logging
+import os
 import tempfile
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import litert_torch
 import numpy as np
 import torch
-from ai_edge_quantizer import quantizer, recipe
 from torch import nn
 
-from models.base.errors import BeltsortError
+from models.base.errors import BeltsortError, import_extra
+from models.detectors.fitting import to_onnx
 from models.detectors.runtime import LiteNetwork, Network, OnnxNetwork
 from models.detectors.settings import DeepSettings
 
 MOST_INT8_LOSS = 0.03
 
-
-def to_onnx(network: nn.Module, example: torch.Tensor, any_size_axes: Sequence[int] = ()) -> np.ndarray:
-    content = io.BytesIO()
-    axes = {"image": dict(zip(any_size_axes, ("height", "width"), strict=False))}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracer's doubts about torchvision's own code
-        torch.onnx.export(
-            network, (example,), content, input_names=["image"], dynamic_axes=axes, dynamo=False
-        )
-    return np.frombuffer(content.getvalue(), np.uint8)
+# The converter chatters as it loads, about nothing that concerns our users.
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", TF_CPP_MIN_LOG_LEVEL="3")
+logging.getLogger("torch.utils._pytree").setLevel(logging.ERROR)
+litert_torch = import_extra("litert_torch", "train")
+quantizer, recipe = (import_extra(f"ai_edge_quantizer.{name}", "train") for name in ("quantizer", "recipe"))
 
 
 def _to_int8(network: nn.Module, examples: np.ndarray) -> np.ndarray:

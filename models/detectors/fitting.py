@@ -1,6 +1,8 @@
-"""The training loop that every network shares."""
+"""What every network shares in torch: the training loop, a layer, and the way out to ONNX."""
 
-from collections.abc import Callable
+import io
+import warnings
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -51,3 +53,14 @@ def convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -
         nn.BatchNorm2d(outputs),
         nn.ReLU6(inplace=True),
     )
+
+
+def to_onnx(network: nn.Module, example: torch.Tensor, any_size_axes: Sequence[int] = ()) -> np.ndarray:
+    content = io.BytesIO()
+    axes = {"image": dict(zip(any_size_axes, ("height", "width"), strict=False))}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer's doubts about torchvision's own code
+        torch.onnx.export(
+            network, (example,), content, input_names=["image"], dynamic_axes=axes, dynamo=False
+        )
+    return np.frombuffer(content.getvalue(), np.uint8)

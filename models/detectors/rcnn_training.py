@@ -10,8 +10,7 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.ops import MultiScaleRoIAlign
 
 from models.base.errors import BeltsortError
-from models.detectors.conversion import to_onnx
-from models.detectors.fitting import DEVICE, as_batch, convolution, fit
+from models.detectors.fitting import DEVICE, as_batch, convolution, fit, to_onnx
 from models.detectors.scenes import Scene, Scenes
 
 BACKBONE = "resnet18.a1_in1k"

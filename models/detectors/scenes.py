@@ -109,18 +109,20 @@ class ComposedScenes:
             views = [view for sample in samples if sample.label == label for view in sample.views]
             views = views[:: len(views) // MOST_VIEWS_OF_A_KIND + 1]
             self._kinds.append([_CutOut(view, zoom * relative_scale(view, mm_per_px)) for view in views])
+        belts = belts or [sample.views[0] for sample in samples]  # each has a margin of belt
         self._belts = [
             _emptied(belt, zoom * relative_scale(belt, mm_per_px))
-            for belt in belts[:: len(belts) // MOST_BELTS + 1]
-        ] or [np.full((8, 8, 3), belt_colour(sample.views[0]), np.uint8) for sample in samples]
+            for belt in belts[:: len(belts) // (MOST_BELTS + 1) + 1]
+        ]
         areas_px = [np.mean([cv2.contourArea(cut.hull) for cut in kind]) for kind in self._kinds]
         self._room_px = 2.5 * np.mean(areas_px)
 
-    def draw(self, width: int, height: int, random: np.random.Generator) -> Scene:
+    def draw(self, width: int, height: int, random: np.random.Generator, parts: int = 0) -> Scene:
+        """With about so many parts; by default it is crowded."""
         image, owners = self._belt(width, height, random), np.zeros((height, width), np.uint8)
         placed: list[_Placed] = []
         most = int(np.clip(width * height / self._room_px, 4, 30))
-        wanted = random.integers(most // 2, most + 2)
+        wanted = parts or random.integers(most // 2, most + 2)
         for _ in range(3 * wanted):
             if len(placed) < wanted and (part := self._place(image, owners, placed, random)):
                 placed.append(part)
@@ -137,6 +139,8 @@ class ComposedScenes:
         image = cv2.warpAffine(
             belt, np.column_stack([turn, corner]), (width, height), None, flags, cv2.BORDER_REFLECT
         )
+        if random.random() < 0.25:  # belts age, and are replaced
+            image = relit(image, random, 0.8)
         if random.random() < 0.3:  # on the line, a view is padded with the belt's mean colour
             colour = cv2.mean(image)[:3]
             image[: random.integers(height // 2)] = image[:, : random.integers(width // 2)] = colour
