@@ -32,7 +32,7 @@ class StagePictures:
         if belt is None or self._written > MOST_PICTURES:
             return
         model, (x, y, w, h) = belt.segmenter.belt, belt.grid.roi
-        bits = model.compare(cells, belt.segmenter.texture.coarse)
+        bits = belt.segmenter.compare(cells)
         difference = np.zeros((*bits.shape, 3), np.uint8)
         for bit, colour in ((0xFF, 90), (TINTED, (20, 110, 150)), (STRONG, 255), (VIVID, (40, 190, 255))):
             difference[bits & bit > 0] = colour

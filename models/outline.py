@@ -6,6 +6,8 @@ import numpy as np
 from models.base.pictures import Picture
 
 ELONGATED = 1.3
+RIM_PX = 0.5
+"""An outline runs through the centres of the outermost pixels, a little inside the true edge."""
 
 
 def centroid(mask: Picture) -> tuple[float, float]:
@@ -26,4 +28,4 @@ def measure(mask: Picture) -> tuple[float, float]:
         angle = 0.5 * np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])
         cos, sin = np.cos(angle), np.sin(angle)
         sides = np.ptp(hull[:, 0] @ np.array([[cos, -sin], [sin, cos]]), axis=0)
-    return float(max(sides)), float(min(sides))
+    return float(max(sides)) + RIM_PX, float(min(sides)) + RIM_PX

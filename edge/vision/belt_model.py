@@ -38,7 +38,7 @@ class BeltModel:
         return self.gain
 
     def compare(self, cells: Picture, tolerance: Tolerance) -> Picture:
-        return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance), self.usable)
+        return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance)[0], self.usable)
 
     def follow_light(self, cells: Picture, parts: Picture) -> None:
         bare = cv2.bitwise_and(self.usable, cv2.bitwise_not(grow(parts, 3)))

@@ -9,6 +9,8 @@ CONVEX = 0.9
 """A convex part fills at least this share of its hull."""
 NECK = 0.87
 """Two parts meet where the clump is at most this share of the narrower one's width."""
+SLIM_NECK = 0.5
+"""For a piece much narrower than the widest, which could as well be a tooth of a key."""
 PLUMP = 2.1
 """A plump part's area is at most this many times that of the largest disc in it."""
 WORKING_RADIUS = 20
@@ -64,8 +66,9 @@ def _cores(depth: np.ndarray, radius: float) -> list[tuple[int, int, float]]:
         if any(np.hypot(x * step - cx, y * step - cy) < core_radius for cx, cy, core_radius in cores):
             continue
         joined[:] = 0
+        neck = NECK if height > 0.65 * radius else SLIM_NECK
         flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
-        cv2.floodFill(depth, joined, (x, y), 0, max((1 - NECK) * height, 1.5), radius, flags)
+        cv2.floodFill(depth, joined, (x, y), 0, max((1 - neck) * height, 1.5), radius, flags)
         if not any(joined[cy // step + 1, cx // step + 1] for cx, cy, _ in cores):
             cores.append((x * step, y * step, height))
     return cores

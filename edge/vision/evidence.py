@@ -9,8 +9,8 @@ import numpy as np
 from models.base.pictures import Picture
 
 # The bits of a pixel's evidence.
-FAINT = 1
-"""Darker or brighter than plain belt, as a shadow or a stain could be."""
+DARKER = 1
+BRIGHTER = 32
 DEEP = 2
 """Darker than most shadows."""
 STRONG = 4
@@ -40,12 +40,14 @@ class Tolerance(NamedTuple):
     """Too little blue, green and red; then too much. A belt's shadows and gaps each stray their own way."""
 
 
-def compare(picture: Picture, belt: Picture, gain: np.ndarray, tolerance: Tolerance) -> Picture:
-    """The bits above for each pixel. Both pictures are height × width × channels."""
-    evidence = np.empty(picture.shape[:2], np.uint8)
+def compare(
+    picture: Picture, belt: Picture, gain: np.ndarray, tolerance: Tolerance
+) -> tuple[Picture, Picture]:
+    """The bits above, and the contrast in grey levels, for each pixel. Both pictures are height × width × channels."""
+    evidence, contrast = np.empty((2, *picture.shape[:2]), np.uint8)
     limits = np.array((tolerance.darker, tolerance.brighter, *tolerance.colour), np.float32)
-    _compare(picture.reshape(-1), belt.reshape(-1), gain, limits, evidence.reshape(-1))
-    return evidence
+    _compare(picture.reshape(-1), belt.reshape(-1), gain, limits, evidence.reshape(-1), contrast.reshape(-1))
+    return evidence, contrast
 
 
 def having(evidence: Picture, bits: int) -> Picture:
@@ -58,24 +60,32 @@ def _grade(level: float, belt_level: float, limits: tuple[float, float]) -> int:
     darker = max(belt_level * limits[0], np.float32(NOISE_LEVELS))
     brighter = max(belt_level * limits[1], np.float32(NOISE_LEVELS))
     change = level - belt_level
-    faint = (change < -darker) | (change > brighter)
     strong = (change < -max(belt_level * np.float32(1 - DARKEST_SHADOW), darker * np.float32(1.5))) | (
         change > max(belt_level * np.float32(BRIGHTEST_STAIN - 1), brighter * np.float32(2))
     )
-    deep = faint & (level < belt_level * np.float32(USUAL_SHADOW))
-    return np.uint8(faint * FAINT + deep * DEEP + strong * STRONG)
+    deep = (change < -darker) & (level < belt_level * np.float32(USUAL_SHADOW))
+    return np.uint8(
+        (change < -darker) * DARKER + (change > brighter) * BRIGHTER + deep * DEEP + strong * STRONG
+    )
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _compare(
-    picture: np.ndarray, belt: np.ndarray, gain: np.ndarray, limits: np.ndarray, evidence: np.ndarray
+    picture: np.ndarray,
+    belt: np.ndarray,
+    gain: np.ndarray,
+    limits: np.ndarray,
+    evidence: np.ndarray,
+    contrast: np.ndarray,
 ) -> None:
     level_limits = limits[0], limits[1]
     white = np.float32(255)
     if len(gain) == 1:
         only_gain = gain[0]
         for i in range(len(evidence)):
-            evidence[i] = _grade(np.float32(picture[i]), min(belt[i] * only_gain, white), level_limits)
+            level, belt_level = np.float32(picture[i]), min(belt[i] * only_gain, white)
+            evidence[i] = _grade(level, belt_level, level_limits)
+            contrast[i] = np.uint8(abs(level - belt_level))
         return
     blue_gain, green_gain, red_gain = gain[0], gain[1], gain[2]
     per_limit = np.float32(1) / limits
@@ -87,6 +97,7 @@ def _compare(
         belt_b = min(belt[3 * i] * blue_gain, white)
         belt_g = min(belt[3 * i + 1] * green_gain, white)
         belt_r = min(belt[3 * i + 2] * red_gain, white)
+        contrast[i] = np.uint8(max(abs(b - belt_b), abs(g - belt_g), abs(r - belt_r)))
         belt_power = belt_b * belt_b + belt_g * belt_g + belt_r * belt_r + np.float32(1)
         shade = (b * belt_b + g * belt_g + r * belt_r) / belt_power
         belt_level = np.sqrt(belt_power * third)
@@ -99,11 +110,14 @@ def _compare(
 
 
 @numba.njit(cache=True, nogil=True)
-def peel_shadows(evidence: np.ndarray, steepness: np.ndarray, edge_levels: int) -> np.ndarray:
+def peel_shadows(
+    evidence: np.ndarray, steepness: np.ndarray, contrast: np.ndarray, edge_levels: int, distinct: bool
+) -> np.ndarray:
     """The mask of parts: all evidence but the faint kind that fades into the belt with no edge.
 
     Faint pixels go if a straight line reaches them from the belt. A flood would instead pour through the
-    spot where a grey part and its shadow are equally dark, and empty the part.
+    spot where a grey part and its shadow are equally dark, and empty the part. Around a `distinct` part,
+    one that is brighter than the belt or of another colour, even deep shadows can safely go.
     """
     height, width = evidence.shape
     mask = np.empty((height, width), np.uint8)
@@ -111,7 +125,10 @@ def peel_shadows(evidence: np.ndarray, steepness: np.ndarray, edge_levels: int) 
     for y in range(height):
         for x in range(width):
             mask[y, x] = 255 if evidence[y, x] else 0
-            steepest = edge_levels // 2 if evidence[y, x] & DEEP else edge_levels
+            if distinct:
+                steepest = min(max(edge_levels, contrast[y, x] // 2), 2 * edge_levels)
+            else:
+                steepest = edge_levels // 2 if evidence[y, x] & DEEP else edge_levels
             soft[y, x] = 255 if (evidence[y, x] & (STRONG | VIVID) == 0) & (steepness[y, x] < steepest) else 0
     lit = np.empty(width, np.uint8)
     for first, last, step in ((0, height, 1), (height - 1, -1, -1)):

@@ -51,7 +51,7 @@ class Grid:
         )
         cell_px = min(max(cell_px, 1), 16)
         open_px = max(2, round(side / 400)) if settings.open_px is None else settings.open_px
-        close_px = max(3, round(side / 200)) if settings.close_px is None else settings.close_px
+        close_px = max(3, round(side / 400) * 2 + 1) if settings.close_px is None else settings.close_px
         return cls((x, y, w - w % cell_px, h - h % cell_px), cell_px, min_area_px, open_px, close_px)
 
     @property
@@ -78,12 +78,14 @@ class Grid:
     def enlarge(self, cells: Picture) -> Picture:
         return cv2.resize(cells, None, fx=self.cell_px, fy=self.cell_px, interpolation=cv2.INTER_NEAREST)
 
-    def smoothed(self, frame: Picture, cells: Box) -> tuple[Picture, Picture]:
+    def smoothed(self, frame: Picture, cells: Box, blur_px: int) -> tuple[Picture, Picture]:
         """A piece of the frame with less noise (height × width × channels), and its steepness."""
         x, y, w, h = self.to_frame(cells)
-        pixels = cv2.GaussianBlur(frame[y : y + h, x : x + w], (3, 3), 0)
-        reach = np.ones((3, 3) if self.cell_px < 6 else (5, 5), np.uint8)
-        return pixels.reshape(h, w, -1), cv2.morphologyEx(as_grey(pixels), cv2.MORPH_GRADIENT, reach)
+        piece, size = frame[y : y + h, x : x + w], (blur_px, blur_px)
+        pixels = cv2.GaussianBlur(piece, size, 0) if blur_px == 3 else cv2.blur(piece, size)
+        reach = max(blur_px, 3 if self.cell_px < 6 else 5)
+        steepness = cv2.morphologyEx(as_grey(pixels), cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
+        return pixels.reshape(h, w, -1), steepness
 
 
 @numba.njit(cache=True, nogil=True)

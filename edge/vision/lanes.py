@@ -16,6 +16,11 @@ STRETCHES = 12
 NOISE_ENERGY = 250.0
 
 
+class Edges(NamedTuple):
+    raw: np.ndarray
+    moving: np.ndarray
+
+
 class Match(NamedTuple):
     shift: float
     """In samples."""
@@ -126,30 +131,55 @@ def _score_shifts(edges: np.ndarray, before: np.ndarray, least: int, most: int) 
     return scores
 
 
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _grain_likeness(edges: np.ndarray, before: np.ndarray, shift: float) -> float:
+    """A correlation in which the faintest grain counts nearly as much as a hinge."""
+    whole = int(np.floor(shift))
+    part = np.float32(shift - whole)
+    first, last = max(whole + 3, 2), edges.shape[1] - 2 + min(whole, 0)
+    product = power = power_before = np.float32(1e-3)
+    for lane in range(edges.shape[0]):
+        now, near, far = edges[lane, first:], before[lane, first - whole :], before[lane, first - whole - 1 :]
+        for i in range(last - first):
+            edge, earlier = now[i], near[i] + part * (far[i] - near[i])
+            edge /= abs(edge) + np.float32(1.5)
+            earlier /= abs(earlier) + np.float32(1.5)
+            product += edge * earlier
+            power += edge * edge
+            power_before += earlier * earlier
+    return product / np.sqrt(power * power_before)
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _best_peak(scores: np.ndarray, most: int, expected: float) -> tuple[float, float, float]:
-    best, least_doubt = (expected, 0.0, 0.0), np.inf
+def _best_peak(
+    scores: np.ndarray, most: int, expected: float, edges: np.ndarray, before: np.ndarray
+) -> tuple[float, float, float]:
+    peaks, high = [], max(0.75 * scores[0, 1:-1].max(), 0.1)
     for i in range(1, scores.shape[1] - 1):
-        before, here, after = scores[0, i - 1], scores[0, i], scores[0, i + 1]
-        if here <= 0 or here <= before or here < after:
-            continue
-        offset = 0.5 * (before - after) / (before - 2 * here + after)
-        shift, agreement = most - i - offset, here - 0.25 * (before - after) * offset
-        # A belt of links matches itself a link further on: a surprise must be clearly better.
-        miss = abs(shift - expected)
-        doubt = (1.08 - agreement) * (1 + 0.3 * miss / (miss + 4))
+        left, here, right = scores[0, i - 1], scores[0, i], scores[0, i + 1]
+        if here >= high and here > left and here >= right:
+            offset = 0.5 * (left - right) / (left - 2 * here + right)
+            peaks.append((most - i - offset, here - 0.25 * (left - right) * offset, float(scores[1, i])))
+    best, least_doubt = (expected, 0.0, 0.0), np.inf
+    for peak in peaks:
+        # A belt of links matches itself a link further on. Its grain does not, and a surprise must be
+        # clearly better than what was expected.
+        grain = _grain_likeness(edges, before, peak[0]) if len(peaks) > 1 else 0.0
+        miss = abs(peak[0] - expected)
+        doubt = 1.5 * (1 - grain) - peak[1] + 0.06 * miss / (miss + 4)
         if doubt < least_doubt:
-            best, least_doubt = (shift, float(agreement), float(scores[1, i])), doubt
+            best, least_doubt = peak, doubt
     return best
 
 
-def find_shift(edges: np.ndarray, before: np.ndarray, expected: float, reach: int) -> Match | None:
+def find_shift(edges: Edges, before: Edges, expected: float, reach: int) -> Match | None:
     """How far the edges moved, within `reach` samples of what was expected; None if nothing shows it."""
-    limit = int(0.7 * edges.shape[1])
+    limit = int(0.7 * edges.raw.shape[1])
     least, most = max(round(expected) - reach, -limit), min(round(expected) + reach, limit)
     if most - least < 2:
         return None
-    match = Match(*_best_peak(_score_shifts(edges, before, least, most), most, expected))
+    scores = _score_shifts(edges.moving, before.moving, least, most)
+    match = Match(*_best_peak(scores, most, float(expected), edges.raw, before.raw))
     surprise = abs(match.shift - expected) > 4
     if match.agreement > 0.4 + 0.15 * surprise or (match.support > 5 + surprise and match.agreement > 0.15):
         return match

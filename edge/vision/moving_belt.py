@@ -1,18 +1,23 @@
 """Follows a belt that has been learnt."""
 
+import math
 from collections.abc import Callable
 
+import numpy as np
+
 from edge.cameras.camera import Frame
+from edge.vision.blobs import Blob, find_blobs
 from edge.vision.crossings import Crossings
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
 from edge.vision.health import Health
 from edge.vision.mog2 import Mog2Segmenter
-from edge.vision.odometer import Odometer, Speedometer
+from edge.vision.odometer import Odometer
 from edge.vision.scenery import Scenery
-from edge.vision.segmenter import Blob, Segmenter
+from edge.vision.segmenter import Segmenter
 from edge.vision.settings import SegmentationSettings
+from edge.vision.speedometer import Speedometer
 from edge.vision.start import Motion
 from edge.vision.track import SeenPart
 from edge.vision.tracker import Tracker
@@ -41,7 +46,7 @@ class MovingBelt:
         pictures = [frame.image for frame in frames]
         self.segmenter = make(pictures[::-3][::-1], grid, geometry)
         self.tracker = Tracker(grid, self.heading)
-        self.travel_px = 0.0
+        self.travel_px = self.farthest_px = 0.0
         self.speed_px_s = self.heading.sign * motion.speed_px_s
         self.coasting = False
         self.period_s = (frames[-1].t - frames[-2].t) or 1 / 30
@@ -64,9 +69,8 @@ class MovingBelt:
         frame_px = abs(self.speed_px_s) * self.period_s
         far = abs(self.travel_px - self._looked_px) + frame_px / 2 > step_px
         if far or frame.t - self._looked_t > LOOK_EVERY_S or self.health.blind:
-            return self._look(
-                frame, min(max(step_px, frame_px), frame_px + abs(self.speed_px_s) * LOOK_EVERY_S)
-            )
+            stride_px = min(max(step_px, frame_px), frame_px + abs(self.speed_px_s) * LOOK_EVERY_S)
+            return self._look(frame, math.copysign(stride_px, self.speed_px_s))
         return []
 
     def finish(self) -> list[SeenPart]:
@@ -94,6 +98,7 @@ class MovingBelt:
             self.tracker.interrupt()
         if elapsed_s > 0:
             self.period_s += 0.1 * (min(elapsed_s, 2 * self.period_s) - self.period_s)
+        self.farthest_px = max(self.farthest_px, self.travel_px)
         self.crossings.add(frame.t, self.travel_px)
 
     def _look(self, frame: Frame, stride_px: float) -> list[SeenPart]:
@@ -110,10 +115,10 @@ class MovingBelt:
         if scenery is not None:
             belt.absorb(cells, scenery)
             mask = mask & ~scenery
-        blobs = segmenter.find_blobs(mask)
+        blobs = find_blobs(mask, self.grid)
         self.last_look = self.travel_px, blobs
         parts = self.tracker.look(
-            blobs, lambda blob: segmenter.outline(frame.image, blob), self.travel_px, stride_px
+            blobs, lambda blob: segmenter.outliner.outline(frame.image, blob), self.travel_px, stride_px
         )
         if frame.t - self._lit_t > LIGHT_EVERY_S:
             segmenter.follow_light(cells, mask, abs(self.travel_px - self._lit_px) > self.grid.cell_px)
@@ -131,8 +136,12 @@ class MovingBelt:
         for mask in masks:
             scenery.add(mask)
         still = scenery.judge(masks[-1], motion.travel_px / self.grid.cell_px, rails=True)
+        moving = self.segmenter.belt.usable
         if still is not None:
             self.segmenter.belt.absorb(shrunk[-1], still)
+            moving = moving & ~still
+        across = 0.95 * float(np.median(np.count_nonzero(moving, axis=int(motion.vertical))))
+        self.segmenter.outliner.seam_cells = (across, math.inf) if motion.vertical else (math.inf, across)
         return Scenery(self.segmenter.find_mask(shrunk[0]), 0.0, motion.vertical)
 
 

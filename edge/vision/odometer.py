@@ -1,43 +1,19 @@
 """Measures the belt's travel from its texture and its parts."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
-from edge.vision.lanes import Match, find_shift, moving_edges, read_edges, sample_px
+from edge.vision.lanes import Edges, Match, find_shift, moving_edges, read_edges, sample_px
+from edge.vision.speedometer import Speedometer
 
 NEAR_SAMPLES = 8
 KEY_SHARE = 1 / 8
 """Frames are compared with one key frame until the belt has moved this share of the view, so that the error
 of each comparison is paid once for a long stretch."""
-
-
-class Speedometer:
-    """Steady enough to coast on, and quick to follow a change."""
-
-    def __init__(self, speed_px_s: float = 0.0) -> None:
-        self.speed_px_s = speed_px_s
-        self._readings: deque[tuple[float, float]] = deque(maxlen=64)
-
-    def read(self, t: float, travel_px: float) -> None:
-        readings = self._readings
-        readings.append((t, travel_px))
-        while len(readings) > 2 and t - readings[1][0] > 0.5:
-            readings.popleft()
-        if t <= readings[0][0]:
-            return
-        steady = (travel_px - readings[0][1]) / (t - readings[0][0])
-        t_before, travel_before = next((r for r in reversed(readings) if t - r[0] > 0.025), readings[0])
-        moved = travel_px - travel_before
-        changed = abs(moved - steady * (t - t_before)) > 0.8
-        self.speed_px_s = moved / (t - t_before) if changed else steady
-
-    def interrupt(self) -> None:
-        self._readings.clear()
 
 
 class Odometer:
@@ -56,13 +32,12 @@ class Odometer:
             [np.abs(read_edges(frame.image, roi, vertical, 0.0)) for frame in frames], axis=0
         )
         self._t: float | None = None
-        self._key = self._last = np.zeros_like(self._still)
+        self._key = self._last = Edges(self._still, np.zeros_like(self._still))
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
 
     def measure(self, frame: Frame) -> None:
-        raw = read_edges(frame.image, self._roi, self._vertical, self._key_slope)
-        edges = moving_edges(raw, self._still)
+        edges = self._edges_of(frame)
         step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
         expected_px = self.travel_px + self.speedometer.speed_px_s * (
             0 if self._t is None else frame.t - self._t
@@ -76,25 +51,28 @@ class Odometer:
         self._key_agreement = max(self._key_agreement, self.agreement)
         self.travel_px = self._key_travel_px + match.shift * step_px if match else expected_px
         if match is None:
-            self.speedometer.interrupt()
+            self.speedometer.coast()
         self.speedometer.read(frame.t, self.travel_px)
         self._t, self._last = frame.t, edges
-        if match is None or abs(match.shift) > KEY_SHARE * edges.shape[1]:
-            self._follow_still_edges(raw)
+        if match is None or abs(match.shift) > KEY_SHARE * edges.raw.shape[1]:
+            self._follow_still_edges(edges.raw)
             if abs(self.slope - self._key_slope) > 0.004:
                 self._key_slope = self.slope
-                raw = read_edges(frame.image, self._roi, self._vertical, self.slope)
-                self._last = moving_edges(raw, self._still)
+                self._last = self._edges_of(frame)
             self._rekey(self._last)
 
-    def _match(self, edges: np.ndarray, expected: float) -> Match | None:
+    def _edges_of(self, frame: Frame) -> Edges:
+        raw = read_edges(frame.image, self._roi, self._vertical, self._key_slope)
+        return Edges(raw, moving_edges(raw, self._still))
+
+    def _match(self, edges: Edges, expected: float) -> Match | None:
         if self._last is not self._key:
             near = find_shift(edges, self._key, expected, NEAR_SAMPLES)
             if near and near.agreement > 0.9 * self._key_agreement:
                 return near
-        return find_shift(edges, self._key, expected, edges.shape[1] // 2)
+        return find_shift(edges, self._key, expected, edges.raw.shape[1] // 2)
 
-    def _rekey(self, edges: np.ndarray) -> None:
+    def _rekey(self, edges: Edges) -> None:
         self._key, self._key_travel_px, self._key_agreement = edges, self.travel_px, 0.0
 
     def _follow_still_edges(self, raw: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """Finds the parts in a photo, learning the belt from that photo alone."""
 
+from edge.vision.blobs import find_blobs
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.segmenter import Segmenter
@@ -16,6 +17,6 @@ def find_parts(
     picture = geometry.prepare(picture)
     grid = Grid.over(picture, geometry.roi, settings or SegmentationSettings())
     segmenter = Segmenter([picture], grid, geometry, trust_border=True)
-    blobs = segmenter.find_blobs(segmenter.find_mask(grid.shrink(picture)))
-    sightings = [sighting for blob in blobs for sighting in segmenter.outline(picture, blob)]
+    blobs = find_blobs(segmenter.find_mask(grid.shrink(picture)), grid)
+    sightings = [sighting for blob in blobs for sighting in segmenter.outliner.outline(picture, blob)]
     return sorted(sightings, key=lambda sighting: (sighting.flaw == "partial", -sighting.area_px))

@@ -1,31 +1,64 @@
 """How far the belt's own texture strays from its mean, so that no one has to choose a threshold."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edge.vision.belt_model import BeltModel
-from edge.vision.evidence import DIM_LEVEL, FAINT, STRONG, TINTED, Tolerance, compare, having
+from edge.vision.evidence import (
+    BRIGHTER,
+    DARKER,
+    DEEP,
+    DIM_LEVEL,
+    STRONG,
+    TINTED,
+    VIVID,
+    Tolerance,
+    compare,
+    having,
+)
 from edge.vision.grid import Grid
-from edge.vision.morphology import grow, opened
+from edge.vision.morphology import closed, grow, opened
 from models.base.pictures import Picture
 
 SIGMAS = 4.0
 THIN_MARK = 1 / 70
 """The widest line on the belt that is not taken for a part, as a share of the view."""
 SAMPLES = 8000
+NO_MARK = np.array(
+    [255 * bool(bits & (BRIGHTER | VIVID) or bits & (TINTED | DEEP) == TINTED) for bits in range(256)],
+    np.uint8,
+)
+"""For each kind of evidence, 255 if the belt's own marks never give it."""
+
+
+ROUGH = 0.2
+"""A belt that strays further than this hides parts, and is blurred if that helps."""
+
+
+class Detail(NamedTuple):
+    blur_px: int
+    tolerance: Tolerance
 
 
 @dataclass(frozen=True, slots=True)
 class Texture:
-    coarse: Tolerance
-    """For cells."""
-    fine: Tolerance
-    """For the pixels of a smoothed frame."""
+    coarse: Detail
+    """For the grid, whose pixels are cells."""
+    sharp: Detail
+    broad: Detail | None
     mark_px: int
-    """The width of the belt's own hinge lines, scuffs and holes."""
+    """The width of the belt's own dark hinge lines and holes; 1 if it has none."""
     coloured: bool
+
+    def without_marks(self, mask: Picture, evidence: Picture, cell_px: int) -> Picture:
+        if self.mark_px == 1:
+            return mask
+        thick = opened(closed(mask, 3 // cell_px), -(-self.mark_px // cell_px) + 1)
+        return mask & (thick | cv2.LUT(evidence, NO_MARK))
 
 
 def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
@@ -33,27 +66,52 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     cell = grid.cell_px
     cells = grid.shrink(frame)
     gain = belt.read_gain(cells)
-    pixels, steepness = grid.smoothed(frame, (0, 0, width, height))
     rng = np.random.default_rng(0)
-    ys, xs = np.divmod(rng.choice(np.flatnonzero(belt.usable), SAMPLES), width)
+    at = ys, xs = np.divmod(rng.choice(np.flatnonzero(belt.usable), SAMPLES), width)
     within = ys * cell + rng.integers(cell, size=SAMPLES), xs * cell + rng.integers(cell, size=SAMPLES)
-    expected = np.minimum(belt.picture[ys, xs] * gain, 255)
+    expected = np.minimum(belt.picture[at] * gain, 255)
     limit = max(round(THIN_MARK * cell * (width * height) ** 0.5), 3)
-    rough = belt.compare(cells, _tolerance(cells[ys, xs], expected, steepness[within]))
-    clear = (
-        grow(opened(cv2.compare(rough, 0, cv2.CMP_GT), 3 * limit // (2 * cell) + 1), 4 * limit // cell + 3)[
-            ys, xs
-        ]
-        == 0
+    pixels, steepness = grid.smoothed(frame, (0, 0, width, height), 3)
+    rough = belt.compare(cells, _tolerance(cells[at], expected, steepness[within]))
+    thick = opened(having(rough, 0xFF), 3 * limit // (2 * cell) + 1)
+    clear = grow(thick, 4 * limit // cell + 3)[at] == 0
+
+    def of_cells(blur: int) -> Detail:
+        return Detail(blur, _tolerance(blurred(cells, blur)[at], expected, steepness[within], clear))
+
+    def of_pixels(blur: int) -> Detail:
+        smooth, steep = grid.smoothed(frame, (0, 0, width, height), blur)
+        return Detail(blur, _tolerance(smooth[within], expected, steep[within], clear))
+
+    coarse, sharp = of_cells(1), Detail(3, _tolerance(pixels[within], expected, steepness[within], clear))
+    broad = _calmer(sharp, of_pixels, range(5, max(limit, 5) + 1, 2))
+    coarse = _calmer(coarse, of_cells, [2, 3]) or coarse
+    evidence = compare(pixels, grid.enlarge(belt.picture), gain, sharp.tolerance)[0] & grid.enlarge(
+        belt.usable
     )
-    coarse = _tolerance(cells[ys, xs], expected, steepness[within], clear)
-    fine = _tolerance(pixels[within], expected, steepness[within], clear)
-    evidence = compare(pixels, grid.enlarge(belt.picture), gain, fine) & grid.enlarge(belt.usable)
-    marks = having(evidence, FAINT) & ~having(evidence, TINTED)
-    holes = cv2.inRange(belt.compare(cells, coarse), STRONG, TINTED - 1)
+    marks = having(evidence, DARKER) & ~having(evidence, VIVID)
+    holes = cv2.inRange(belt.compare(cells, coarse.tolerance), STRONG, TINTED - 1)
     hole_cells = max(_widest_perforation(holes), _widest_perforation(np.ascontiguousarray(holes.T)))
     saturation = np.median(np.ptp(expected, axis=1) / (expected.max(axis=1) + 20))
-    return Texture(coarse, fine, max(_widest_thin_mark(marks, limit), hole_cells * cell), saturation > 0.25)
+    return Texture(
+        coarse, sharp, broad, max(_widest_thin_mark(marks, limit), hole_cells * cell), saturation > 0.25
+    )
+
+
+def blurred(cells: Picture, size: int) -> Picture:
+    return cv2.blur(cells, (size, size)).reshape(cells.shape) if size > 1 else cells
+
+
+def _calmer(detail: Detail, blur: Callable[[int], Detail], sizes: Iterable[int]) -> Detail | None:
+    """The least blur that takes a rough belt's roughness away, if any does."""
+    calmer = None
+    for size in sizes if detail.tolerance.brighter > ROUGH else ():
+        trial = blur(size)
+        if trial.tolerance.brighter < 0.8 * (calmer or detail).tolerance.brighter:
+            calmer = trial
+        if trial.tolerance.brighter < 0.75 * ROUGH:
+            break
+    return calmer
 
 
 def _tolerance(
@@ -78,16 +136,25 @@ def _tolerance(
     if clear is not None and clear.any():
         colour = np.maximum(colour, 1.15 * np.quantile(tint[clear], 0.998, axis=0))
     return Tolerance(
-        darker=float(np.clip(SIGMAS * sigma, 0.14, 0.6)),
-        brighter=float(np.clip(SIGMAS * sigma, 0.16, 1.2)),
+        darker=float(np.clip(SIGMAS * sigma, 0.11, 0.6)),
+        brighter=float(np.clip(SIGMAS * sigma, 0.12, 1.2)),
         edge=float(np.clip(2.5 * np.median((steepness / level)[bare]), 0.08, 0.6)),
         colour=tuple(np.clip(colour, 0.06, 0.3).tolist()),
     )
 
 
-def _widest_thin_mark(marks: Picture, limit: int) -> int:
-    litter = cv2.subtract(marks, grow(opened(marks, limit + 1), 2 * limit + 1))
-    return next((size for size in range(1, limit) if opened(litter, size + 1).mean() < 0.0004 * 255), limit)
+def _widest_thin_mark(dark: Picture, limit: int) -> int:
+    """Thin parts lie here and there; the belt's own lines are in nearly every tile of the view."""
+    lines = cv2.subtract(dark, grow(opened(dark, limit + 1), limit))
+    height, width = dark.shape
+    tile = (height * width / 70) ** 0.5
+    tiles = max(round(width / tile), 1), max(round(height / tile), 1)
+    if np.quantile(cv2.resize(opened(lines, 2), tiles, interpolation=cv2.INTER_AREA), 0.3) < 0.008 * 255:
+        return 1
+    least = 0.03 * cv2.countNonZero(lines)
+    return next(
+        (size for size in range(2, limit) if cv2.countNonZero(opened(lines, size + 1)) < least), limit
+    )
 
 
 def _widest_perforation(mask: Picture) -> int:

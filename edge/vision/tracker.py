@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
-from edge.vision.segmenter import Blob
 from edge.vision.sighting import Sighting
 from edge.vision.track import VIEWS, SeenPart, Spot, Track
 
@@ -70,7 +70,10 @@ class Tracker:
         travel_px: float,
         stride_px: float,
     ) -> list[SeenPart]:
-        """The parts that are decided with this look. `stride_px` is the travel until the next."""
+        """The parts that are decided with this look. `stride_px` is the travel until the next.
+
+        Nothing is decided while the belt runs backwards.
+        """
         view = entry, end = self.view
         self.first_outline_px = first_outline_px = self.decision_px - VIEWS * max(stride_px, self.step_px)
         if self.outline_all:
@@ -99,8 +102,9 @@ class Tracker:
                         found.append((sighting, spot, patch))
             self._patches.append(patch)
         self._match(found, [track for track in self.tracks if track not in followed], travel_px)
+        parts = self._decide(travel_px, stride_px)
         self._first_look = False
-        return self._decide(travel_px, stride_px)
+        return parts
 
     def interrupt(self) -> None:
         for track in self.tracks:
@@ -177,12 +181,12 @@ class Tracker:
         for track in self.tracks:
             spot = track.spot
             gone = travel_px - spot.tail > end or travel_px - spot.head < entry - (end - entry)
-            if not track.decided and (gone or not spot.entering):
+            if not track.decided and stride_px >= 0 and (gone or not spot.entering):
                 due = travel_px + stride_px - spot.place > decision_px
                 settled = track.hits >= VIEWS or travel_px - spot.place > decision_px + self.step_px
                 last_chance = gone or travel_px + stride_px - spot.head > end
-                # On a belt so fast that a part shows only once, once must do.
-                glimpsed = track.hits == 1 and not track.misses and stride_px > (end - entry) / 4
+                # Where a part can show only once, once must do.
+                glimpsed = not track.misses and (stride_px > (end - entry) / 4 or self._first_look)
                 ready = due and settled and not track.slipping and not track.misses
                 if (track.confirmed and (ready or last_chance)) or (glimpsed and last_chance):
                     self._learn_slope(track)

@@ -28,6 +28,7 @@ class BeltWatcher:
         self.faults: tuple[Fault | None, ...] = ()
         self.on_look: Callable[[Frame, Picture, Picture], None] | None = None
         """Told of each frame that is searched for parts, with its cells and their mask."""
+        self._any_part = False
         self._start: Start | None = None
         self._freeze = FreezeDetector() if live else None
 
@@ -50,6 +51,9 @@ class BeltWatcher:
         picture = self.geometry.prepare(frame.image)
         self.frame = frame = frame if picture is frame.image else replace(frame, image=picture)
         parts = self.belt.see(frame) if self.belt else self._learn(frame)
+        self._any_part |= bool(parts)
+        if self.belt and self._misread(self.belt):
+            self.belt = None
         if self.belt:
             self.faults = self.belt.health.fault or (FROZEN if frozen else None), self.belt.health.warning
         else:
@@ -62,6 +66,11 @@ class BeltWatcher:
         if not self.belt and self._start and (motion := self._start.motion()):
             parts = self._begin(self._start, motion)
         return parts + self.belt.finish() if self.belt else []
+
+    def _misread(self, belt: MovingBelt) -> bool:
+        """An empty belt of links can seem to run backwards, like a wheel in a film, until a part comes."""
+        guessed = self.geometry.direction is None and not self._any_part
+        return guessed and belt.farthest_px - belt.travel_px > belt.tracker.step_px
 
     def _learn(self, frame: Frame) -> list[SeenPart]:
         if self._start is None:

@@ -1,0 +1,134 @@
+"""Cuts the exact outlines of the parts in a blob, at full resolution."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from edge.vision.belt_model import BeltModel
+from edge.vision.blobs import Blob
+from edge.vision.clumps import split_clump
+from edge.vision.evidence import BRIGHTER, DEEP, STRONG, TINTED, VIVID, compare, having, peel_shadows
+from edge.vision.geometry import Box
+from edge.vision.grid import Grid
+from edge.vision.morphology import closed, grow, opened
+from edge.vision.seams import with_seam
+from edge.vision.sighting import Sighting, sight
+from edge.vision.texture import Detail, Texture
+from models.base.pictures import Picture
+
+Body = tuple[Picture, np.ndarray]
+"""A mask and its outer contour."""
+
+
+class Outliner:
+    def __init__(self, grid: Grid, belt: BeltModel, texture: Texture, mm_per_px: float | None) -> None:
+        self.grid, self.belt, self.texture, self.mm_per_px = grid, belt, texture, mm_per_px
+        self.seam_cells = (np.inf, np.inf)
+        """A blob as wide or as high as this reaches right across the belt."""
+
+    def outline(self, frame: Picture, blob: Blob) -> list[Sighting]:
+        """The parts in a blob: none in a stain, several in a clump or where shadows join them."""
+        x, y, w, h = cells = self.grid.around(blob.cells, 3)
+        own = cv2.drawContours(
+            np.zeros((h, w), np.uint8), [blob.contour], -1, 255, cv2.FILLED, offset=(-x, -y)
+        )
+        bodies = list(self._find(frame, blob, cells, own, self.texture.sharp))
+        if self.texture.broad and _area(bodies) < 0.55 * blob.area_px:
+            # A part that hides in a rough belt shows once the roughness is blurred away.
+            hidden = list(self._find(frame, blob, cells, own, self.texture.broad))
+            bodies = hidden if _area(hidden) > 1.15 * _area(bodies) else bodies
+        origin = self.grid.to_frame(cells)[:2]
+        return [
+            sight(frame, piece, origin, None if single else "touching", self.grid, self.belt, self.mm_per_px)
+            for body, contour in bodies
+            for piece, single in split_clump(body, contour) or [(body, True)]
+        ]
+
+    def _find(self, frame: Picture, blob: Blob, cells: Box, own: Picture, detail: Detail) -> Iterator[Body]:
+        grid, belt, texture, (x, y, w, h) = self.grid, self.belt, self.texture, cells
+        pixels, steepness = grid.smoothed(frame, cells, detail.blur_px)
+        bare = grid.enlarge(belt.picture[y : y + h, x : x + w])
+        near = grid.enlarge(grow(own, 5) & belt.usable[y : y + h, x : x + w])
+        evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
+        for turned, spans in (
+            (True, blob.cells[2] >= self.seam_cells[0]),
+            (False, blob.cells[3] >= self.seam_cells[1]),
+        ):
+            if spans:
+                turn = cv2.transpose if turned else np.asarray
+                masks = having(evidence & near, 0xFF), having(evidence & near, STRONG | VIVID)
+                bare = turn(with_seam(*map(turn, (bare, pixels, *masks)), belt.gain))
+                evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
+        evidence &= near
+        level = float(belt.picture[y + h // 2, x + w // 2] @ belt.gain) / len(belt.gain)
+        edge_levels = max(round(detail.tolerance.edge * level), 5)
+        distinct = _share(having(evidence, BRIGHTER | TINTED), evidence) > 0.2
+        mask = peel_shadows(evidence, steepness, contrast, edge_levels, distinct)
+        if distinct and texture.coloured:
+            mask &= having(evidence, DEEP | STRONG | TINTED)  # what kept the belt's colour is shadow
+        for body, contour in self._bodies(texture.without_marks(mask, evidence, 1), own):
+            if self._stands_out(body, evidence, steepness, edge_levels):
+                yield _trimmed(body, contrast, detail.blur_px + 2), contour
+
+    def _bodies(self, mask: Picture, own: Picture) -> Iterator[Body]:
+        """Each connected piece of the blob that is large enough, closed and opened."""
+        grid = self.grid
+        mask = closed(mask, grid.close_px)
+        contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        solid, holes = np.zeros_like(mask), []
+        for contour, parent in zip(contours, tree[0, :, 3] if contours else (), strict=True):
+            area = cv2.contourArea(contour) if len(contour) > 3 else 0
+            if parent < 0 and area >= grid.min_area_px:
+                cv2.drawContours(solid, [contour], -1, 255, cv2.FILLED)
+            elif parent >= 0 and area > grid.min_area_px / 4:
+                holes.append(contour)
+        # Opened while solid: all that shows of a part as bright as the belt may be its thin rim.
+        solid = opened(solid, grid.open_px + 1)
+        for contour in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            points = contour[:, 0] // grid.cell_px
+            # The edge of a neighbour may reach in here; it has a blob of its own.
+            ours = np.count_nonzero(own[points[:, 1], points[:, 0]]) > len(points) / 6
+            if ours and cv2.contourArea(contour) >= grid.min_area_px:
+                body = cv2.drawContours(np.zeros_like(mask), [contour], -1, 255, cv2.FILLED)
+                if bores := [hole for hole in holes if _is_bore(hole, contour, body)]:
+                    cv2.drawContours(body, bores, -1, 0, cv2.FILLED)
+                yield body, contour
+
+    def _stands_out(self, body: Picture, evidence: Picture, steepness: Picture, edge_levels: int) -> bool:
+        """Whether it is a part, and not a stain, a rib or a place where hinge lines meet."""
+        texture = self.texture
+        if _share(having(evidence, VIVID), body) > 0.2:
+            return True
+        if texture.mark_px > 1 and _share(having(evidence, BRIGHTER), body) < 0.1:
+            least_width = int(texture.mark_px * (1.8 if texture.coloured else 1.3))
+            if not cv2.countNonZero(opened(np.pad(body, 1), least_width)):
+                return False
+        if _share(having(evidence, STRONG if texture.coloured else STRONG | DEEP), body) > 0.3:
+            return True
+        rim = cv2.subtract(body, cv2.erode(body, None))
+        return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6
+
+
+def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:
+    """A bore has a wall all round. Behind a mere line lies a face that happens to match the belt."""
+    if not body[hole[0, 0, 1], hole[0, 0, 0]]:
+        return False
+    points = hole[:: len(hole) // 6 + 1, 0].tolist()
+    return sum(cv2.pointPolygonTest(outline, point, True) < 3.5 for point in points) <= len(points) / 3
+
+
+def _trimmed(body: Picture, contrast: Picture, reach: int) -> Picture:
+    """A threshold just above the belt takes in the blur around a part. Its edge is at half the contrast."""
+    window = np.ones((reach, reach), np.uint8)
+    core = cv2.erode(body, window[1:-1, 1:-1])
+    trimmed = body & (core | cv2.compare(contrast, cv2.dilate(contrast, window) // 5 * 2, cv2.CMP_GE))
+    return trimmed if cv2.countNonZero(trimmed) else body
+
+
+def _area(bodies: list[Body]) -> float:
+    return sum(cv2.contourArea(contour) for _, contour in bodies)
+
+
+def _share(chosen: Picture, among: Picture) -> float:
+    return cv2.countNonZero(cv2.min(chosen, among)) / max(cv2.countNonZero(among), 1)

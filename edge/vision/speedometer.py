@@ -1,0 +1,48 @@
+"""The belt's speed, from readings of its travel."""
+
+import statistics
+from collections import deque
+
+STEADY_S = 0.5
+QUICK_S = 0.025
+JITTER_PX = 0.8
+
+
+class Speedometer:
+    """Steady enough to coast on, and quick to follow a change."""
+
+    def __init__(self, speed_px_s: float = 0.0) -> None:
+        self.speed_px_s = speed_px_s
+        self._readings: deque[tuple[float, float]] = deque(maxlen=128)
+
+    def read(self, t: float, travel_px: float) -> None:
+        readings = self._readings
+        readings.append((t, travel_px))
+        first_t, first_px = self._reading_before(t - STEADY_S)
+        if t <= first_t:
+            return
+        steady = (travel_px - first_px) / (t - first_t)
+        recent_t, recent_px = self._reading_before(t - QUICK_S)
+        changed = abs(travel_px - recent_px - steady * (t - recent_t)) > JITTER_PX
+        self.speed_px_s = (travel_px - recent_px) / (t - recent_t) if changed else steady
+
+    def coast(self) -> None:
+        """The last readings came from the tip of a leaving part, so all of them vote on the speed."""
+        readings = list(self._readings)
+        self._readings.clear()
+        if len(readings) < 4:
+            return
+        typical = _median_speed(readings)
+        lately = _median_speed(readings[-12:])
+        self.speed_px_s = typical if abs(lately - typical) <= 0.03 * abs(typical) else lately
+
+    def _reading_before(self, t: float) -> tuple[float, float]:
+        for reading in reversed(self._readings):
+            if reading[0] <= t:
+                return reading
+        return self._readings[0]
+
+
+def _median_speed(readings: list[tuple[float, float]]) -> float:
+    pairs = zip(readings, readings[len(readings) // 2 :], strict=False)
+    return statistics.median((px - px0) / max(t - t0, 1e-6) for (t0, px0), (t, px) in pairs)
