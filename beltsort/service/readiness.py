@@ -1,5 +1,6 @@
 """Whether a config, with its calibration and model, can run; and whether it can replace a running one."""
 
+import shlex
 from dataclasses import replace
 
 from beltsort.config import Config
@@ -10,7 +11,7 @@ from models.base.errors import BeltsortError
 def runnable_setup(config: Config) -> Setup:
     setup = load_setup(config)
     if config.sorter.gates:
-        prefix = f"BELTSORT_RECIPE={config.recipe!r} " if config.recipes else ""
+        prefix = f"BELTSORT_RECIPE={shlex.quote(config.recipe)} " if config.recipes else ""
         needs = {
             "port": (config.sorter.port, "set sorter.port, then test it: beltsort check"),
             "scale": (setup.geometry.mm_per_px, "beltsort calibrate scale"),

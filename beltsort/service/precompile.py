@@ -1,0 +1,56 @@
+"""The installer's rehearsal: teaches, inspects and sorts a simulated belt, in colour and in grey.
+
+That leaves each hot loop compiled in numba's cache, and shows that the release works on this machine.
+"""
+
+import logging
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from beltsort.config import Config
+from beltsort.wiring import build_line
+from calibration.teach import teach_camera
+from edge.sim.camera import SimCamera
+from edge.sim.scene import Scene
+from models.backends import train_model
+from models.defects.settings import CheckName
+from models.samples import SampleStore
+
+SCENE = Scene(size=(640, 360), mm_per_px=0.5, speed_mm_s=400, kinds=("screw", "coin"), count=24)
+
+
+def teach_and_train(config: Config, scene: Scene) -> None:
+    store = SampleStore(config.samples_dir)
+    for seed, kind in enumerate(scene.kinds, scene.seed + 1):
+        camera = SimCamera(replace(scene, kinds=[kind], seed=seed))
+        teach_camera(store, kind, camera, scene.geometry, config.segmentation)
+    train_model(config.samples_dir, config.model_file, config.classifier, config.inspection)
+
+
+def rehearse(scene: Scene, data_dir: Path) -> int:
+    """How many parts were recognised."""
+    inspection = dict.fromkeys(scene.kinds, get_args(CheckName))
+    config = Config.model_validate(
+        {"data_dir": data_dir, "belt": {"mm_per_px": scene.mm_per_px}, "inspection": inspection}
+    )
+    teach_and_train(config, scene)
+    line = build_line(config)
+    steps = [line.step(frame) for frame in SimCamera(scene)] + [line.finish()]
+    return sum(part.record.label is not None for step in steps for part in step.parts)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.ERROR)
+    for grey in False, True:
+        with tempfile.TemporaryDirectory() as folder:
+            recognised = rehearse(replace(SCENE, grey=grey), Path(folder))
+        print(f"{'Grey' if grey else 'Colour'}: recognised {recognised} of {SCENE.count} parts.")
+        if recognised < (SCENE.count or 0) / 2:
+            sys.exit("That is too few: this release does not work on this machine.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+#!/bin/bash
+# arm-demo.sh WORK_FOLDER [COMMAND...]: runs `beltsort demo`, or another command, on 64-bit Arm Debian with the
+# installer's pinned versions. It is emulated, so it shows that the wheels and kernels work, not how fast.
+# Needs root, Linux 6.7 or later, mmdebstrap and qemu-user-static. It changes nothing outside WORK_FOLDER.
+set -euo pipefail
+source=$(realpath "$(dirname "$0")/../..")
+root=$(realpath -m "${1:?Name a work folder}")/arm64
+shift
+(($#)) || set -- demo
+
+if [[ ! -e $root/site ]]; then
+    mkdir -p "$root"
+    mmdebstrap --quiet --variant=extract --arch=arm64 --include=python3,libpython3.11,libstdc++6 bookworm "$root"
+    # Markers in the pins follow the Python that runs pip.
+    python3.11 -m pip install -q --no-compile --target "$root/site" --only-binary :all: -r "$source/deploy/pins.txt" \
+        --platform manylinux2014_aarch64 --platform=manylinux_2_{17..36}_aarch64
+fi
+cp -a "$source"/{beltsort,calibration,edge,models} "$root/site"
+mkdir -p "$root"/{dev,proc,tmp}
+
+# In a user namespace of its own, the emulator is registered for these processes alone.
+# shellcheck disable=SC2016
+exec unshare --user --map-root-user --mount --net sh -ec '
+    ip link set lo up
+    mount -t binfmt_misc binfmt_misc /proc/sys/fs/binfmt_misc
+    cat /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
+    mount --rbind /dev "$0/dev"
+    mount --rbind /proc "$0/proc"
+    exec env -i HOME=/tmp PYTHONPATH=/site QEMU_CPU=cortex-a72 LANG=C.UTF-8 \
+        unshare --root "$0" --wd /tmp /usr/bin/python3 -m beltsort "$@"' "$root" "$@"

@@ -1,0 +1,142 @@
+#!/bin/bash
+# installer.sh WORK_FOLDER: tries the installer, the hardened unit and the Ansible role on a fresh Debian 12
+# with systemd as PID 1 and no network. It changes nothing outside WORK_FOLDER, and stops at the first failure.
+# Needs root, python3 3.11, mmdebstrap, systemd-container, openssh-client and ansible-core.
+# shellcheck disable=SC2016
+set -euo pipefail
+deploy=$(realpath "$(dirname "$0")/..")
+mkdir -p "${1:?Name a work folder}"
+cd "$1"
+
+step() { printf '\n== %s\n' "$*"; }
+# Runs a script inside, in which `soon COMMAND` waits for the command to succeed.
+inside() {
+    nsenter --all --target "$init" env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 bash -ec '
+        trap "echo FAILED: \$BASH_COMMAND; journalctl -n 30 -t beltsort" ERR
+        soon() { for _ in {1..120}; do eval "$*" &>/dev/null && return; sleep 0.5; done; eval "$*"; }
+        show() { systemctl show --value -p "$1" beltsort@line1; }
+        cd /etc/beltsort/line1 2>/dev/null || cd /root
+        '"$1"
+}
+
+step "Boot a fresh system, and bring it an offline bundle"
+[[ -e base ]] || mmdebstrap --quiet --variant=minbase \
+    --include=systemd-sysv,dbus,udev,python3-venv,libpython3.11,openssh-server,socat,procps bookworm base
+rm -rf root key key.pub known_hosts
+cp -a base root
+"$deploy/install.sh" --bundle root/root/bundle 2>bundle.log
+du -sh root/root/bundle
+ssh-keygen -q -t ed25519 -N '' -f key
+install -D -m 600 key.pub root/root/.ssh/authorized_keys
+"$deploy/trials/own-cgroup.sh" systemd-nspawn -q --register=no --keep-unit --console=passive -b -D "$PWD/root" &
+cage=$!
+trap 'kill $cage; wait' EXIT
+until init=$(pgrep -x systemd -P "$(pgrep -P "$(pgrep -P $cage)")" 2>/dev/null); do sleep 0.5; done
+inside 'soon "systemctl is-system-running | grep -E \"running|degraded\""'
+
+step "Install; the station is ready though it has no camera; a second run changes nothing"
+inside 'time /root/bundle/deploy/install.sh 2> >(tail -n 4 >&2)
+    du -sh /opt/beltsort
+    soon "show StatusText | grep camera_lost"
+    pid=$(show MainPID)
+    [[ $(ps -o user= -p $pid) == beltsort ]]
+    [[ -z $(/root/bundle/deploy/install.sh) && $(show MainPID) == "$pid" ]]
+    systemd-analyze security --threshold=30 beltsort@line1 | tail -n 1'
+
+step "Teach as root, then sort through a serial port of the group dialout"
+inside 'systemd-run -q socat -u pty,raw,link=/dev/ttySORTER,group=dialout,mode=660,ignoreeof open:/root/heard,creat
+    config() { cat <<END
+camera: {source: sim}
+sim: {size: [640, 360], mm_per_px: 0.5, kinds: [$1]}
+sorter: {port: /dev/ttySORTER, settle_s: 0, gates: [{name: first, takes: [screw], distance_mm: 300}]}
+recipes: {coins: {takes: {first: [coin]}}}
+END
+    }
+    for kind in screw coin; do config $kind >config.yaml; beltsort teach $kind --count 12; done
+    config "screw, coin" >config.yaml
+    beltsort train >/dev/null
+    runuser -u beltsort -- find data/ ! -writable -print -quit | { ! grep .; }
+    for _ in 1 2 3; do
+        systemctl restart beltsort@line1
+        echo "Ready after $((($(show ActiveEnterTimestampMonotonic) - $(show InactiveExitTimestampMonotonic)) / 1000)) ms"
+    done
+    soon grep "ON\ 1" /root/heard
+    python3 -c "import urllib.request as web; assert b\"beltsort_parts_total\" in web.urlopen(\"http://127.0.0.1:8080/metrics\").read()"
+    beltsort status
+    ps -u beltsort -o cls,rtprio,ni,rss,args
+    echo "Compiled after the installation: $(find /run/beltsort/line1 -name "*.nbc" | wc -l) kernels in use, of which new:"
+    ! diff -rq /opt/beltsort/current/compiled /run/beltsort/line1 | grep "\.nb[ci]"'
+
+step "A second station acquires through a GenTL producer, inside the sandbox"
+inside 'mkdir /etc/beltsort/line2
+    producer=$(echo /opt/beltsort/current/venv/lib/*/site-packages/genicam/viky.cti)
+    echo "{camera: {source: \"genicam:0\", producer: $producer}, web: {listen: \"127.0.0.1:8081\"}}" >../line2/config.yaml
+    /root/bundle/deploy/install.sh line2
+    soon "beltsort status -c ../line2/config.yaml | grep -E \"^Frames +[1-9]\""
+    systemctl -q disable --now beltsort@line2'
+
+step "Killed, and then hung: each time the gates are closed and the line comes back"
+inside 'for signal in KILL STOP; do
+        restarts=$(show NRestarts)
+        systemctl kill --signal=$signal beltsort@line1
+        soon "((\$(show NRestarts) > restarts)) && show StatusText | grep ^sorting"
+    done
+    (($(journalctl -t beltsort | grep -c "Every gate is closed") == 2))
+    journalctl -u beltsort@line1 -n 22 -o short --no-hostname'
+
+step "Ansible upgrades it and hands out a recipe; its second run changes nothing"
+cp root/var/lib/beltsort/line1/model.npz .
+sed 's/distance_mm: 300/distance_mm: 320/' root/etc/beltsort/line1/config.yaml >line1.yaml
+sed -i 's/^__version__ = .*/__version__ = "99.0"/' root/root/bundle/beltsort/__init__.py
+tar -cf release.tar -C root/root/bundle .
+cat >inventory.yml <<END
+beltsort:
+  hosts:
+    station:
+      ansible_host: 127.0.0.1
+      ansible_user: root
+      ansible_become: false
+      ansible_python_interpreter: /usr/bin/python3
+      ansible_ssh_args: -F none -i $PWD/key -o IdentitiesOnly=yes -o UserKnownHostsFile=$PWD/known_hosts -o StrictHostKeyChecking=accept-new
+      beltsort_archive: $PWD/release.tar
+      beltsort_stations: {line1: {config: $PWD/line1.yaml, models: {coins: $PWD/model.npz}, recipe: coins}}
+END
+play() {
+    ANSIBLE_HOME=$PWD/ansible ANSIBLE_PIPELINING=1 nsenter --net --target "$init" \
+        ansible-playbook -i inventory.yml "$deploy/ansible/stations.yml" </dev/null 2>&1 | tee ansible.log | tail -n 2
+}
+play
+inside 'beltsort status --json | grep "\"recipe\": \"coins\".*\"version\": \"99.0\"" >/dev/null'
+play | grep changed=0
+
+step "Ansible restarts for a new camera setting, and hands out no bad config"
+sed -i 's/kinds:/fps: 25, kinds:/' line1.yaml
+play
+inside 'soon "beltsort status | grep \"25.0 frames\""'
+echo "camra: {}" >>line1.yaml
+if play; then exit 1; fi
+inside '! grep camra config.yaml'
+
+step "Roll back; a release on which the station cannot start is taken back by itself"
+inside 'installer=/opt/beltsort/current/source/deploy/install.sh
+    $installer --rollback
+    beltsort status --json | grep -v "\"99.0\"" >/dev/null
+    current=$(readlink /opt/beltsort/current)
+    echo "raise SystemExit(1)" >"$(echo /opt/beltsort/previous/venv/lib/*/site-packages/beltsort/service/serve.py)"
+    if $installer --rollback 2> >(tail -n 2); then false; fi
+    [[ $(readlink /opt/beltsort/current) == "$current" ]]
+    soon "show StatusText | grep ^sorting"'
+
+step "Uninstall keeps the data, and a new installation takes it up"
+inside 'cp -al "$(readlink /opt/beltsort/current)" /root/spare # only saves building it again
+    release=$(readlink /opt/beltsort/current)
+    /opt/beltsort/current/source/deploy/install.sh --uninstall
+    if pgrep -u beltsort || systemctl cat beltsort@line1 &>/dev/null; then false; fi
+    [[ ! -e /opt/beltsort && ! -e /usr/local/bin/beltsort && -s data/model.npz ]]
+    mkdir -p /opt/beltsort/releases
+    mv /root/spare "$release"
+    "$release/source/deploy/install.sh"
+    soon "show StatusText | grep \"^sorting.*coins\""
+    beltsort report'
+
+step "All passed"

@@ -1,0 +1,137 @@
+import json
+import math
+import signal
+from dataclasses import replace
+
+import cv2
+import pytest
+
+from beltsort.config import load_config
+from beltsort.service.precompile import SCENE
+from beltsort.service.serve import serve
+from edge.cameras.paced import Paced
+from edge.faults import Fault, FaultBoard
+from edge.journal.reader import JournalReader
+from edge.sim.camera import SimCamera
+from edge.sim.score import score
+from tests.running_line import PATIENCE_S, until
+
+SLOW_GATE = {
+    "name": "first",
+    "takes": ["screw", "coin", "reject"],
+    "distance_mm": 300,
+    "pulse_ms": 5000,
+    "lead_ms": 0,
+}
+
+
+def is_open(sorter):
+    return any(opening.end == math.inf for opening in sorter.openings)
+
+
+def test_every_part_gets_one_record_and_none_a_wrong_bin(tmp_path, configure, sorter):
+    camera = SimCamera(replace(SCENE, kinds=["screw", "coin", "key"], count=20, single_file_mm=40, seed=7))
+    paced, records = Paced(camera), []
+    config = load_config(tmp_path / "config.yaml")
+
+    status = serve(config, paced, [lambda frame, step: records.extend(part.record for part in step.parts)])
+
+    bins = sorter.bins(
+        [part.footprint for part in camera.parts], lambda t: camera.travel_mm(t - paced.offset_s)
+    )
+    fell = {(part.label, gate) for part, gate in zip(camera.parts, bins, strict=True) if gate}
+    assert fell == {("screw", "first"), ("coin", "second")}
+    assert len(score(camera, records).matches) == len(records) == status["parts"] == 20
+    with JournalReader(config.journal_dir) as journal:
+        assert journal.summary().parts == 20
+
+
+def test_a_video_with_no_gates_is_counted_and_ids_rise_through_a_restart(tmp_path, beltsort):
+    video = cv2.VideoWriter(
+        str(tmp_path / "belt.avi"), cv2.VideoWriter.fourcc(*"MJPG"), SCENE.fps, SCENE.size
+    )
+    for frame in SimCamera(replace(SCENE, count=4)):
+        video.write(frame.image)
+    video.release()
+    (tmp_path / "config.yaml").write_text("camera: {source: belt.avi}\nweb: {listen: '127.0.0.1:0'}")
+
+    for ids in [1, 2, 3, 4], [5, 6, 7, 8]:
+        done = beltsort("run", "--parts", "parts.jsonl")
+        assert "only counts" in done.stderr
+        assert "Parts    4" in done.stdout
+        assert [json.loads(line)["id"] for line in (tmp_path / "parts.jsonl").read_text().splitlines()] == ids
+
+
+def test_gates_need_a_port_a_scale_and_a_model(tmp_path, beltsort):
+    (tmp_path / "config.yaml").write_text("sorter: {gates: [{name: a, takes: [nut], distance_mm: 300}]}")
+    message = beltsort("run", ok=False).stderr
+    for command in "sorter.port", "beltsort calibrate scale", "beltsort teach", "beltsort train":
+        assert command in message
+
+
+def test_an_roi_outside_the_frame_ends_the_run(configure, beltsort):
+    configure(camera={"roi": [0, 0, 2000, 300]})
+    assert "640×360" in beltsort("run", ok=False).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_closes_the_gates_and_parts_on_their_way_are_recorded(configure, sorter, start, number):
+    configure(sorter={"gates": [SLOW_GATE]})
+    line = start()
+    until(lambda: is_open(sorter))
+    line.process.send_signal(number)
+    assert line.process.wait(PATIENCE_S) == 0
+    until(lambda: not is_open(sorter))
+    assert sorter.openings[-1].end - sorter.openings[-1].start < 4.9
+    assert line.parts[-1]["reason"] == "fault"
+
+
+def test_a_second_run_names_the_first_and_leaves_it_alone(configure, start, beltsort):
+    line = start()
+    line.in_state("sorting")
+    assert (
+        f"in use by process {line.process.pid}" in beltsort("run", "--parts", "parts.jsonl", ok=False).stderr
+    )
+    line.goes_on()
+    assert "State    sorting" in beltsort("status").stdout
+    line.stop()
+    assert line.parts[0]["id"] == 1
+    assert "No line is running" in beltsort("status", ok=False).stderr
+
+
+def test_a_belt_that_has_not_moved_is_waited_for(configure, start):
+    configure(sim={"speed_mm_s": 0})
+    line = start()
+    assert line.status_when(lambda status: status["frames"] > 30)["state"] == "learning"
+    line.stop()
+
+
+def test_a_latched_fault_holds_every_gate_shut_until_reset(tmp_path, configure, sorter, start, beltsort):
+    FaultBoard(tmp_path / "data/faults.json").report(Fault("bin_suspect", "Cause.", "Remedy.", latches=True))
+    line = start()
+    assert line.status_when(lambda status: status["parts"] > 1)["state"] == "fault"
+    assert {part["reason"] for part in until(lambda: line.parts)} == {"fault"}
+    assert not sorter.openings
+    assert "Fault    bin_suspect: Cause.\n         Remedy." in beltsort("status").stdout
+
+    assert "Cleared: bin_suspect" in beltsort("reset").stdout
+    until(lambda: sorter.openings)
+    line.stop()
+
+
+def test_files_that_cannot_be_written_are_warnings_and_sorting_goes_on(tmp_path, configure, sorter, start):
+    (tmp_path / "data/journal").write_text("not a folder")
+    line = start("--parts", "/dev/full")
+    line.showing("journal_unwritable")
+    line.showing("parts_file_incomplete")
+    fired = len(sorter.openings)
+    until(lambda: len(sorter.openings) > fired)
+    line.stop()
+
+
+def test_a_data_dir_that_can_hold_no_socket_is_a_warning(tmp_path, configure, sorter, start):
+    (tmp_path / "data/line.sock").mkdir()
+    line = start()
+    until(lambda: sorter.openings)
+    line.stop()
+    assert "socket_down" in line.log
