@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.journal_parts import wait_for
+from tests.running_line import until
 
 
 class Broker:
@@ -28,7 +28,7 @@ class Broker:
 
     def start(self):
         self.process = subprocess.Popen([self.program, "-c", self.config], stderr=subprocess.DEVNULL)
-        wait_for(self._is_listening)
+        until(self._is_listening)
 
     def stop(self):
         self.process.terminate()
@@ -61,7 +61,7 @@ class Broker:
         client.subscribe("#", qos=1)
         client.loop_start()
         try:
-            wait_for(lambda: subscribed)
+            until(lambda: subscribed)
             yield heard
         finally:
             client.disconnect()

@@ -30,11 +30,3 @@ def write(folder, parts, **settings):
     journal.add(parts)
     journal.close()
     return journal
-
-
-def wait_for(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
-    return result

@@ -57,6 +57,10 @@ class Site:
 
         return Desk(lambda: self.config)
 
+    @property
+    def is_training(self) -> bool:
+        return "_desk" in vars(self) and self._desk.training.progress()["running_s"] is not None
+
     async def _show_status(self, _: Request) -> Response:
         return JSONResponse(await self._status.get())
 

@@ -11,13 +11,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, validate_call
 
-from beltsort.calibrating import save_roi
 from beltsort.config import Config
 from beltsort.service.client import ask
 from beltsort.web.live import Live, as_data_url
 from beltsort.web.shared import Shared
 from beltsort.web.training import Training
-from calibration.teach import SKIPPED
 from edge.journal.mqtt_settings import line_name
 from edge.journal.periods import parse_period
 from edge.journal.reader import JournalReader
@@ -39,7 +37,7 @@ class Desk:
     def __init__(self, config: Callable[[], Config]) -> None:
         self._config = config
         self._live = Live(config().data_dir)
-        self._training = Training()
+        self.training = Training()
         self._reports = {since: Shared(partial(self._report, since), 2) for since in ("1h", "8h", "today")}
         self.setup = Shared(self._setup, 0.5)
         questions: dict[str, Callable[..., Any]] = {
@@ -95,8 +93,7 @@ class Desk:
 
     def _rejects(self) -> Answer:
         with self._journal() as journal:
-            rejects = journal.rejects(REJECTS_SHOWN)
-        return {"rejects": [{**r, "teachable": r["reason"] not in SKIPPED} for r in rejects]}
+            return {"rejects": journal.rejects(REJECTS_SHOWN)}
 
     async def _picture(self, seq: Seq) -> Answer:
         image = (await asyncio.to_thread(self._kept, seq))[1][0].image
@@ -109,11 +106,14 @@ class Desk:
         raise BeltsortError("The journal no longer has that picture.", "Choose a newer one.")
 
     def _teach_reject(self, seq: Seq, label: str) -> Answer:
+        from calibration.teach import Lesson  # it brings numba, which watching does not need
+
         record, views = self._kept(seq)
-        if record["reason"] in SKIPPED:
+        lesson = Lesson(self._store, label)
+        lesson.take(views, record["reason"], f"line-{record['id']}")
+        if not lesson.parts:
             raise BeltsortError("That picture may not show one whole part.", "Choose another.")
-        label = self._store.spelt_as_stored(label)
-        return {"label": label, "names": [self._store.add(label, views, "reject")]}
+        return {"label": lesson.label, "names": lesson.names}
 
     def _forget(self, label: str, names: list[str]) -> Answer:
         for name in self._store.index().get(label, {}).keys() & names:
@@ -122,7 +122,7 @@ class Desk:
 
     def _setup(self) -> Answer:
         config, index, lesson = self._config(), self._store.index(), self._ask("teach")
-        bins = {label: "the end of the belt" for label in config.sorter.end_takes}
+        bins = dict.fromkeys(config.sorter.end_takes, "the end of the belt")
         bins |= {label: gate.name for gate in config.sorter.gates for label in gate.takes}
         lesson["undone"] = (
             bool(lesson.get("names")) and not index.get(lesson["label"], {}).keys() & lesson["names"]
@@ -130,7 +130,7 @@ class Desk:
         return {
             "kinds": [{"label": k, "parts": len(parts), "bin": bins.get(k)} for k, parts in index.items()],
             "lesson": lesson,
-            "training": self._training.progress(),
+            "training": self.training.progress(),
             "untrained": self._store.changed_since(config.model_file),
         }
 
@@ -140,9 +140,11 @@ class Desk:
         return {"pictures": [as_data_url(sample.views[0].image) for sample in samples if sample.views]}
 
     def _save_roi(self, roi: Box) -> Answer:
+        from beltsort.calibrating import save_roi  # it brings numba too
+
         save_roi(self._config(), roi, self._live.size())
         return self._ask("reload")
 
     def _train(self) -> Answer:
-        self._training.start(self._config())
+        self.training.start(self._config())
         return {}

@@ -14,6 +14,7 @@ from models.samples import SampleStore
 IDLE_LIMIT_S = 120.0
 """A lesson that was forgotten must not take the next shift's parts."""
 MOST_WAITING = 32
+STOP_PATIENCE_S = 5.0
 
 
 class LiveLesson:
@@ -38,6 +39,7 @@ class LiveLesson:
 
     def stop(self) -> None:
         self._waiting.put(None)
+        self._thread.join(STOP_PATIENCE_S)
 
     def progress(self) -> dict[str, Any]:
         teaching, lesson = self.teaching, self._lesson

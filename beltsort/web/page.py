@@ -43,6 +43,7 @@ class Page:
         self._config = config
         self._line: Line | None = None
         self._stepped = threading.Event()
+        self._drawing = threading.Lock()
         self._lesson: LiveLesson | None = None
         self._server, self._relay = Child("beltsort.web.server"), Child("beltsort.web.relay")
         self._trouble: Fault | None = None
@@ -74,7 +75,11 @@ class Page:
             self._lesson.see(parts)
 
     def close(self) -> None:
-        self._closing.set()
+        # A thread that is still inside OpenCV when Python exits would abort the process.
+        with self._drawing:
+            self._closing.set()
+        if self._lesson:
+            self._lesson.stop()
         self._server.stop()
         self._relay.stop()
         if self._listener:
@@ -86,9 +91,10 @@ class Page:
         # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
         self._stepped.clear()
         self._stepped.wait(FRAME_PATIENCE_S)
-        if not self._line or not (frame := self._line.watcher.frame):
-            return {}
-        overlay = overlay_of(self._line)
+        with self._drawing:
+            if self._closing.is_set() or not self._line or not (frame := self._line.watcher.frame):
+                return {}
+            overlay = overlay_of(self._line)
         drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}
         return {**drawing, "t": frame.t, "shape": frame.image.shape, "payload": frame.image.data}
 

@@ -6,7 +6,7 @@ const GET_PATIENCE_MS = 6000;
 
 function takeTokenFromLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!token) return;
+  if (!/^[ -~]+$/.test(token ?? "")) return;
   localStorage.token = token;
   history.replaceState(null, "", location.pathname);
   byId("token-dialog").close();
@@ -25,7 +25,10 @@ async function request(path, options) {
   const response = await fetch(path, { ...options, headers }).catch(() => {
     throw new Error("The line does not answer.");
   });
-  if (response.status === 401 && !byId("token-dialog").open) byId("token-dialog").showModal();
+  if (response.status === 401 && !byId("token-dialog").open) {
+    byId("token-refused").hidden = !localStorage.token;
+    byId("token-dialog").showModal();
+  }
   const answer = await response.json();
   if (!response.ok) throw new Error(`${answer.error} ${answer.remedy}`);
   return answer;

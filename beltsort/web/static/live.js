@@ -58,8 +58,10 @@ async function showFrame() {
   [latest, changedMs] = [frame, performance.now()];
   const [width, height] = frame.size;
   picture.setAttribute("viewBox", `0 0 ${width} ${height}`);
-  for (const [name, value] of Object.entries({ href: frame.picture, width, height })) {
-    byId("frame").setAttribute(name, value);
+  byId("frame").setAttribute("href", frame.picture);
+  for (const layer of [byId("frame"), byId("overlay")]) {
+    layer.setAttribute("width", width);
+    layer.setAttribute("height", height);
   }
   byId("overlay").replaceChildren(drawRoi(frame.roi, "roi"), ...drawDatum(frame), ...frame.outlines.flatMap(drawPart));
   if (!draft) showDraft();
@@ -70,7 +72,7 @@ function showDraft() {
   byId("roi-edit").hidden = Boolean(draft);
   byId("roi-cancel").hidden = byId("roi-save").hidden = !draft;
   const [x, y, width, height] = draft ? boxOf(draft) : (latest?.roi ?? []);
-  const advice = draft ? " Drag an edge or a corner, or draw a new box." : "";
+  const advice = draft ? " Drag an edge, or draw a new box. Saving rejects the parts now on the belt." : "";
   byId("roi-text").textContent = latest ? `ROI: ${width} × ${height} px at ${x}, ${y}.${advice}` : "";
   if (!draft) return byId("roi-draft").replaceChildren();
   const handles = [0, 0.5, 1].flatMap((across) =>
@@ -114,7 +116,7 @@ byId("roi-cancel").onclick = () => edit(null);
 byId("roi-save").onclick = action(async () => {
   await post("page/roi", { roi: boxOf(draft) });
   edit(null);
-  toast("The ROI is saved. The line now learns the belt again.");
+  toast("The ROI is saved. The line learns the belt again.");
 });
 
 repeat(50, showFrame);

@@ -30,8 +30,8 @@ function showOffline(detail) {
 }
 
 const reset = action(async () => {
-  await post("api/reset");
-  toast("Reset. A fault whose cause is still there comes back.", "info");
+  const { faults } = await post("api/reset");
+  if (faults.some((fault) => !fault.warning)) toast("The cause is still there. Mend it first.", "bad");
 });
 
 function faultRow(fault) {

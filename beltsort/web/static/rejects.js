@@ -2,7 +2,7 @@
 
 import { action, byId, make, number, toast } from "./dom.js";
 import { get, post, repeat } from "./line.js";
-import { REASONS } from "./words.js";
+import { REASONS, UNTEACHABLE } from "./words.js";
 
 const HOLD_MS = 2500;
 const cards = new Map();
@@ -62,7 +62,7 @@ async function open(reject, card) {
   byId("reject-kinds").replaceChildren(...buttons);
   byId("reject-form").onsubmit = action(() => teach(byId("reject-label").value));
   byId("reject-label").value = "";
-  byId("reject-teaching").hidden = !reject.teachable;
+  byId("reject-teaching").hidden = UNTEACHABLE.includes(reject.reason);
   dialog.showModal();
 }
 

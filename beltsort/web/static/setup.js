@@ -3,7 +3,6 @@
 import { action, byId, counted, fillBar, make, number, showList, toast } from "./dom.js";
 import { get, post, repeat } from "./line.js";
 
-const IN_FOCUS_SHARE = 0.8;
 const SHARPEST_FADES = 0.995;
 
 let status = null;
@@ -37,13 +36,13 @@ async function showMeters() {
   const { brightness, findings, sharpness } = await get("page/meters");
   if (!findings) return;
   const failed = findings.find((finding) => finding.verdict === "fail");
-  const readings = (failed ? [failed] : findings).map(({ name, reading }) => `${name}: ${reading}.`).join(" ");
-  const [verdict, tone] = failed ? ["Poor", "warn"] : ["Good", "good"];
-  showMeter("lighting", brightness, verdict, tone, `${readings} ${failed?.advice ?? ""}`);
+  const { reading, advice } = failed ?? { ...findings[0], advice: "The light is even, with no glare." };
+  const words = `${reading[0].toUpperCase()}${reading.slice(1)}. ${advice}`;
+  showMeter("lighting", brightness, failed ? "Poor" : "Good", failed ? "warn" : "good", words);
   sharpest = Math.max(sharpest * SHARPEST_FADES, sharpness);
   const share = sharpness / (sharpest || 1);
-  const advice = `${number(100 * share)}% of the sharpest so far. Turn the lens until the bar is longest.`;
-  showMeter("focus", share, number(sharpness, 1), share < IN_FOCUS_SHARE ? "warn" : "good", advice);
+  const how = "Stop the belt with a part in view, and turn the lens until the bar is longest.";
+  showMeter("focus", share, `${number(100 * share)}% of the best`, "info", how);
 }
 
 function kindRow({ label, parts, note, tone }) {

@@ -11,3 +11,6 @@ export const REASONS = {
   too_close: ["Too close", "Its gate would have swept a neighbour too."],
   too_late: ["Too late", "It reached its gate before the gate could open."],
 };
+
+/** Their pictures may not show one whole part. */
+export const UNTEACHABLE = ["fault", "partial", "touching"];

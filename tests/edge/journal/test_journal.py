@@ -21,7 +21,8 @@ from edge.journal.settings import JournalSettings
 from edge.journal.writer import Journal
 from models.base.errors import BeltsortError
 from models.parts import Defect
-from tests.journal_parts import part, view, wait_for, write
+from tests.journal_parts import part, view, write
+from tests.running_line import until
 
 START_S = 1_700_000_100  # on a quarter of an hour
 DARK = Fault("dark", "The picture is dark.", "Check the lamp.")
@@ -163,7 +164,7 @@ for n in range(1, 10**9):
 def test_sigkill_leaves_a_whole_file_with_all_that_was_written(tmp_path, pytestconfig):
     with subprocess.Popen([sys.executable, "-c", KILLED, tmp_path], cwd=pytestconfig.rootpath) as line:
         try:
-            seen = wait_for(lambda: count(tmp_path))
+            seen = until(lambda: count(tmp_path))
         finally:
             line.send_signal(signal.SIGKILL)
     write(tmp_path, [])
@@ -178,16 +179,16 @@ def test_sigkill_leaves_a_whole_file_with_all_that_was_written(tmp_path, pytestc
 def test_a_disk_that_takes_no_more_is_a_warning_and_records_wait(tmp_path):
     journal = Journal(tmp_path, JournalSettings())
     journal.add([part(1)])
-    wait_for(lambda: count(tmp_path) == 1)
+    until(lambda: count(tmp_path) == 1)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
     try:
         journal.add([part(n) for n in range(2, 5001)])
-        warning = wait_for(lambda: journal.warning)
+        warning = until(lambda: journal.warning)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert warning.warning and str(tmp_path) in warning.cause
-    wait_for(lambda: journal.warning is None)
+    until(lambda: journal.warning is None)
     journal.close()
     assert count(tmp_path) == 5000
 
@@ -223,9 +224,9 @@ def test_a_newer_journal_is_left_alone(tmp_path):
 def test_a_journal_that_is_deleted_under_the_line_begins_again(tmp_path):
     journal = Journal(tmp_path / "journal", JournalSettings())
     journal.add([part(1)])
-    wait_for(lambda: count(tmp_path / "journal"))
+    until(lambda: count(tmp_path / "journal"))
     (tmp_path / "journal").rename(tmp_path / "archive")
-    wait_for((tmp_path / "journal" / store.FILE_NAME).exists)
+    until((tmp_path / "journal" / store.FILE_NAME).exists)
     journal.add([part(2), part(3)])
     journal.close()
     assert (count(tmp_path / "archive"), count(tmp_path / "journal")) == (1, 2)

@@ -14,7 +14,8 @@ from edge.journal import mqtt
 from edge.journal.mqtt_settings import MqttSettings
 from edge.journal.reader import JournalReader
 from tests.broker import Broker
-from tests.journal_parts import Journal, JournalSettings, part, wait_for, write
+from tests.journal_parts import Journal, JournalSettings, part, write
+from tests.running_line import until
 
 STATUS = {"state": "sorting", "faults": [], "recipe": "default", "model": "svm-1"}
 
@@ -50,15 +51,15 @@ def test_no_record_is_lost_when_the_broker_restarts(tmp_path):
     with Broker(tmp_path) as broker, broker.subscriber() as heard:
         with publishing(tmp_path / "journal", broker) as warnings:
             journal.add(part(n) for n in range(1, 2001))
-            wait_for(lambda: heard["parts"])
+            until(lambda: heard["parts"])
             broker.stop()
             journal.add(part(n) for n in range(2001, 2501))
             journal.note_faults([Fault("dark", "The picture is dark.", "Check the lamp.")])
             journal.close()
-            assert wait_for(lambda: warnings[-1:] and warnings[-1]).name == "mqtt_down"
+            assert until(lambda: warnings[-1:] and warnings[-1]).name == "mqtt_down"
             broker.start()
-            wait_for(lambda: heard["parts"][-1]["id"] == 2500 and heard["faults"])
-        wait_for(lambda: heard["state"][-1] == {"state": "stopped"})
+            until(lambda: heard["parts"][-1]["id"] == 2500 and heard["faults"])
+        until(lambda: heard["state"][-1] == {"state": "stopped"})
     assert list(dict.fromkeys(record["id"] for record in heard["parts"])) == list(range(1, 2501))
     assert heard["faults"][-1]["name"] == "dark" and heard["faults"][-1]["ended"]
     assert STATUS in heard["state"] and warnings[-1] is None
@@ -69,8 +70,8 @@ def test_a_restarted_line_goes_on_where_it_left_off_and_a_dead_one_leaves_its_wi
         for numbers in ([1, 2], [3]):
             write(tmp_path / "journal", map(part, numbers))
             with publishing(tmp_path / "journal", broker, orderly=False):
-                wait_for(lambda last=numbers[-1]: len(heard["parts"]) >= last)
-            wait_for(lambda: heard["state"][-1:] == [{"state": "offline"}])
+                until(lambda last=numbers[-1]: len(heard["parts"]) >= last)
+            until(lambda: heard["state"][-1:] == [{"state": "offline"}])
     assert [record["id"] for record in heard["parts"]] == [1, 2, 3]
 
 
@@ -81,7 +82,7 @@ def test_a_record_that_the_broker_refuses_goes_on_waiting(tmp_path):
         Broker(tmp_path, f"acl_file {tmp_path}/acl") as broker,
         publishing(tmp_path / "journal", broker) as warnings,
     ):
-        assert "Not authorized" in wait_for(lambda: warnings)[0].cause
+        assert "Not authorized" in until(lambda: warnings)[0].cause
     assert published(tmp_path / "journal") == 0
 
 
@@ -124,7 +125,7 @@ def test_credentials_and_tls(tmp_path, monkeypatch, guarded_broker, change, comp
         "key_file": "key.pem",
     }
     with publishing(tmp_path / "journal", guarded_broker, username="line", **{**files, **change}) as warnings:
-        warning = wait_for(lambda: warnings)[0]
+        warning = until(lambda: warnings)[0]
     assert complaint in warning.cause if complaint else warning is None
     assert published(tmp_path / "journal") == (0 if complaint else 1)
 
