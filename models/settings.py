@@ -10,13 +10,13 @@ from models.detectors.settings import DeepSettings
 Backend = Literal["svm", "knn", "bayes", "cnn", "cnn-svm", "yolo", "hybrid", "faster-rcnn"]
 Classic = Literal["svm", "knn", "bayes"]
 Distance = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
-FeatureKind = Literal["hog", "lbp", "gabor", "shape"]
+FeatureKind = Literal["hog", "lbp", "gabor", "shape", "size", "colour"]
 Reducer = Literal["pca", "random", "nmf", "none"]
 
 
 class FeatureSettings(Settings):
-    use: tuple[FeatureKind, ...] = Field(("hog", "lbp", "shape"), min_length=1)
-    """What describes a part. `shape` is its outline and the rings about its centre."""
+    use: tuple[FeatureKind, ...] = Field(("hog", "lbp", "shape", "size", "colour"), min_length=1)
+    """What describes a part. `shape` is its outline, its tip and the rings about its centre."""
     straighten: bool = True
     """Turn each part to its axis and take the belt away. Without it, the cut-out is described as it lies."""
     side_px: int = Field(64, ge=16, le=256)
@@ -36,6 +36,8 @@ class FeatureSettings(Settings):
 
     @model_validator(mode="after")
     def _cells_fit(self) -> "FeatureSettings":
+        if set(self.use) <= {"size", "colour"}:
+            raise ValueError("`use` needs hog, lbp, gabor or shape")
         if not all(1 <= self.side_px // cell <= 16 for cell in (self.hog_cell_px, self.lbp_cell_px)):
             raise ValueError("side_px must hold 1 to 16 cells of hog_cell_px and of lbp_cell_px")
         if self.side_px < 2 * self.hog_cell_px:

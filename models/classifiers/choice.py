@@ -65,6 +65,9 @@ def fit_classifier(
     dimensions = method.dimensions or int(np.clip(1.2 * len(features) ** 0.5, 48, 256))
     reduction = fit_reduction(features, method.reduction, dimensions)
     rows = reduction.apply(features)
+    if method.reduction == "pca" and reduction.axes is not None:
+        quieting = _quiet_view_noise(rows, groups)
+        reduction.axes, rows = quieting.T @ reduction.axes, rows @ quieting
     folds, tuning = deal_folds(classes, groups), _tuning_rows(classes, groups)
 
     def validate(fit: Fit, among: np.ndarray) -> tuple[float, float, np.ndarray]:
@@ -100,6 +103,15 @@ def deal_folds(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
         if len(own) > 1:
             folds[own] = (np.arange(len(own)) + each) % FOLDS
     return folds[groups]
+
+
+def _quiet_view_noise(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A matrix that shrinks the directions in which views of one part differ: they say nothing of its kind."""
+    means = np.zeros((groups.max() + 1, rows.shape[1]), np.float32)
+    np.add.at(means, groups, rows / np.bincount(groups)[groups, None])
+    noise = rows - means[groups]
+    powers, directions = np.linalg.eigh((noise.T @ noise).astype(np.float64))
+    return (directions / np.sqrt(1 + powers / (1.5 * powers.mean() + 1e-6))).astype(np.float32)
 
 
 def _tuning_rows(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ class Gauges(Stored):
 
     def strangeness(self, readings: np.ndarray, kind: int) -> float:
         """How many tolerances the worst reading is from the kind's own."""
-        return float(np.fmax.reduce(np.abs(readings - self.centres[kind]) / self.tolerances[kind]))
+        return float(np.fmax.reduce(np.abs(readings - self.centres[kind]) / self.tolerances[kind], initial=0))
 
 
 def fit_gauges(readings: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Gauges:
@@ -44,7 +44,7 @@ def fit_gauges(readings: np.ndarray, classes: np.ndarray, groups: np.ndarray) ->
         centre = np.ma.median(own, axis=0)
         # From the far quantile, not the variance: a kind may have two sizes, or a stray sample.
         spread = np.quantile(np.abs(own - centre).filled(0), 0.95, axis=0) / 2
-        floor = np.hypot(REPEATABILITY, [*EDGE_PX / np.exp(centre[:2]), 0, 0, 0])
+        floor = np.hypot(REPEATABILITY, [*EDGE_PX / np.exp(centre[:2].filled(0)), 0, 0, 0])
         few = 1 + 3 / len(np.unique(groups[classes == kind]))
         centres.append(centre.filled(np.nan))
         spreads.append(np.hypot(spread * few, floor))

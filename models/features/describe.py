@@ -8,17 +8,21 @@ import numpy as np
 from numba import njit
 
 from models.base.pictures import Picture, as_grey
-from models.features.gabor import gabor
-from models.features.histograms import hog, lbp
-from models.features.pose import find_pose, straighten
+from models.features.gabor import gabor, gabor_mirror
+from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
+from models.features.pose import Pose, find_pose, straighten
 from models.features.shape import rings, silhouette
 from models.parts import View
 from models.settings import FeatureSettings
 
 LARGEST_PX = 320
-"""A larger view is shrunk first, so that a part costs the same on any camera."""
+"""A larger view is shrunk first, so that a part costs about the same on any camera."""
 FAINT_GRADIENT = 8.0
 """HOG does not blow up gradients below this, which are noise."""
+TIP_PX = 32
+TIP_THICKNESSES = 2.1
+DARK = 8
+"""Grey levels added before a ratio is taken, so that noise in black gives no colour."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,58 +30,93 @@ class Description:
     blocks: dict[str, np.ndarray]
     """The classifier's features, by kind. They do not depend on size or colour."""
     outline: np.ndarray
-    gauges: tuple[float, float, float, float, float]
-    """Logarithms of: length and width in pixels; brightness; red and blue over green, NaN if grey."""
+    gauges: tuple[float, ...]
+    """Logarithms of length and width in pixels, brightness, and red and blue over green. NaN if not known."""
 
 
 def describe(view: View, settings: FeatureSettings) -> Description:
-    image, mask = view.image, view.mask
-    shrink = 1
-    while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 32:
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        mask = cv2.compare(
-            cv2.resize(mask, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 127, cv2.CMP_GT
-        )
-        shrink *= 2
-    pose, size = find_pose(mask), (settings.side_px, settings.side_px)
-    cover = straighten(mask, pose, size)
+    image, mask, shrink = _shrunk(view)
+    pose, grey, side = find_pose(mask), as_grey(image), settings.side_px
     blue, green, red, _ = cv2.mean(image, mask)
-    brightness = blue if image.ndim == 2 else 0.114 * blue + 0.587 * green + 0.299 * red
+    brightness = DARK + (blue if image.ndim == 2 else 0.114 * blue + 0.587 * green + 0.299 * red)
     if settings.straighten:
-        face = _on_black(straighten(as_grey(image), pose, size), cover, brightness)
+        grey = _on_black(grey, np.ascontiguousarray(mask), brightness)
+        face = straighten(grey, pose, (side, side))
     else:
         face = cv2.resize(
-            as_grey(image), size, interpolation=cv2.INTER_AREA if len(image) > size[0] else cv2.INTER_CUBIC
+            grey, (side, side), interpolation=cv2.INTER_AREA if len(grey) > side else cv2.INTER_CUBIC
         )
-    outline, blocks = silhouette(pose, cover), {}
+
+    outline, blocks = silhouette(pose), {}
     if "hog" in settings.use:
-        blocks["hog"] = hog(
-            face,
-            settings.hog_cell_px,
-            settings.hog_bins,
-            interpolate=settings.hog_interpolate,
-            floor=FAINT_GRADIENT,
-        )
+        blocks["hog"] = _hog(face, settings.hog_cell_px, settings)
     if "lbp" in settings.use:
-        blocks["lbp"] = lbp(face, settings.lbp_cell_px, settings.lbp_mapping)
+        mirror = lbp_mirror(side // settings.lbp_cell_px, settings.lbp_mapping)
+        blocks["lbp"] = _finish(lbp(face, settings.lbp_cell_px, settings.lbp_mapping), mirror, settings)
     if "gabor" in settings.use:
-        blocks["gabor"] = gabor(face)
-    if settings.square_root:
-        blocks = {kind: np.sqrt(block) for kind, block in blocks.items()}
+        blocks["gabor"] = _finish(gabor(face), gabor_mirror(), settings)
     if "shape" in settings.use:
-        blocks |= {"outline": outline, "rings": rings(face, cover)}
-    coloured = image.ndim == 3 and not blue == green == red
-    hues = [math.log((channel + 8) / (green + 8)) if coloured else math.nan for channel in (red, blue)]
-    length, width = math.log(pose.length_px * shrink), math.log(pose.width_px * shrink)
-    return Description(blocks, outline, (length, width, math.log(brightness + 8), hues[0], hues[1]))
+        blocks["outline"], blocks["rings"] = outline, rings(face)
+        if settings.straighten:
+            blocks["tip"] = _hog(straighten(grey, _tip_of(pose), (TIP_PX, TIP_PX)), TIP_PX // 4, settings)
+
+    gauges = [math.nan] * 5
+    if "size" in settings.use:
+        gauges[:2] = math.log(pose.length_px * shrink), math.log(pose.width_px * shrink)
+    if "colour" in settings.use:
+        gauges[2] = math.log(brightness)
+        if image.ndim == 3 and not blue == green == red:
+            gauges[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
+    return Description(blocks, outline, tuple(gauges))
+
+
+def _shrunk(view: View) -> tuple[Picture, Picture, int]:
+    image, mask, shrink = view.image, view.mask, 1
+    while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 64:
+        image, mask = (
+            cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (image, mask)
+        )
+        mask, shrink = cv2.compare(mask, 127, cv2.CMP_GT), shrink * 2
+    return image, mask, shrink
+
+
+def _tip_of(pose: Pose) -> Pose:
+    """The light end, at the scale of the part's thickness: stretching a long screw to a square blunts it."""
+    length = min(pose.length_px, TIP_THICKNESSES * pose.area_px / pose.length_px)
+    shift = (pose.length_px - length) / 2
+    x, y = pose.x + shift * math.cos(pose.angle), pose.y + shift * math.sin(pose.angle)
+    return Pose(x, y, pose.angle, length, min(length, pose.width_px), pose.area_px, pose.outline)
+
+
+def _hog(face: Picture, cell_px: int, settings: FeatureSettings) -> np.ndarray:
+    bins, interpolate = settings.hog_bins, settings.hog_interpolate
+    values = hog(face, cell_px, bins, interpolate=interpolate, floor=FAINT_GRADIENT)
+    return _finish(values, hog_mirror(len(face) // cell_px, bins, interpolate), settings)
+
+
+def _finish(values: np.ndarray, mirror: np.ndarray, settings: FeatureSettings) -> np.ndarray:
+    """Adding a straightened part to its mirror image hides which face is up, and which side the lamp is on."""
+    if settings.square_root:
+        np.sqrt(values, out=values)
+    return _fold(values, mirror) if settings.straighten else values
+
+
+@njit(cache=True, nogil=True)
+def _fold(values: np.ndarray, mirror: np.ndarray) -> np.ndarray:
+    folded, count = np.zeros(len(values), np.float32), 0
+    for place in range(len(values)):
+        if mirror[place] >= place:
+            folded[count] = values[place] + values[mirror[place]]
+            count += 1
+    return folded[:count]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _on_black(grey: Picture, cover: Picture, brightness: float) -> Picture:
+def _on_black(grey: Picture, mask: Picture, brightness: float) -> Picture:
     """The part at one brightness, whatever the belt and the lamp. A pedestal keeps its dark edges."""
-    face, gain = np.zeros(grey.shape, np.uint8), np.float32(80 / (brightness + 8))
+    part, gain = np.zeros(grey.shape, np.uint8), np.float32(80 / brightness)
     for y in range(grey.shape[0]):
         for x in range(grey.shape[1]):
-            lit = min(np.float32(40) + gain * np.float32(grey[y, x]), np.float32(255))
-            face[y, x] = np.uint8(lit * np.float32(cover[y, x]) * np.float32(1 / 255))
-    return face
+            lit = np.uint8(min(np.float32(40) + gain * np.float32(grey[y, x]), np.float32(255)))
+            part[y, x] = lit if mask[y, x] else 0
+    return part

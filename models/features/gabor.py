@@ -26,6 +26,13 @@ def gabor(grey: Picture) -> np.ndarray:
 
 
 @cache
+def gabor_mirror() -> np.ndarray:
+    """Where each value of `gabor` goes when the picture is turned upside down."""
+    places = np.arange(len(_bank()) * CELLS**2).reshape(-1, DIRECTIONS, CELLS, CELLS)
+    return np.roll(places[:, ::-1, ::-1], 1, axis=1).ravel()
+
+
+@cache
 def _bank() -> np.ndarray:
     """In the frequency domain a Gabor filter is a Gaussian about its frequency."""
     down, across = np.meshgrid(*[np.fft.fftfreq(SIDE_PX)] * 2, indexing="ij")

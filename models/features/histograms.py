@@ -37,15 +37,15 @@ def gradient_cells(
     return _gradient_cells(np.ascontiguousarray(grey), cell_px, bins, interpolate, signed)
 
 
-def lbp(grey: Picture, cell_px: int, mapping: Mapping = "uniform", margin: float = 0.0) -> np.ndarray:
+def lbp(grey: Picture, cell_px: int, mapping: Mapping = "uniform") -> np.ndarray:
     """The share of each pattern in each cell, flat: 256 plain, 59 uniform or 10 invariant a cell."""
     table = lbp_table(mapping)
-    return _count_cells(lbp_codes(grey, margin), table, int(table.max()) + 1, cell_px).ravel()
+    return _count_cells(lbp_codes(grey), table, int(table.max()) + 1, cell_px).ravel()
 
 
-def lbp_codes(grey: Picture, margin: float = 0.0) -> np.ndarray:
-    """Bit p is set where the point at 45p degrees on the unit circle is `margin` brighter, or more."""
-    return _lbp_codes(np.ascontiguousarray(grey), F(margin))
+def lbp_codes(grey: Picture) -> np.ndarray:
+    """Bit p is set where the point at 45p degrees on the unit circle is as bright, or brighter."""
+    return _lbp_codes(np.ascontiguousarray(grey))
 
 
 @cache
@@ -59,6 +59,22 @@ def lbp_table(mapping: Mapping) -> np.ndarray:
         "invariant": np.where(uniform, bits.sum(axis=1), 9),
     }
     return tables[mapping].astype(np.uint8)
+
+
+@cache
+def hog_mirror(cells: int, bins: int, interpolate: bool) -> np.ndarray:
+    """Where each value of a square picture's `hog` goes when the picture is turned upside down."""
+    places = np.arange((cells - 1) ** 2 * 4 * bins).reshape(cells - 1, cells - 1, 2, 2, bins)
+    return np.roll(places[::-1, :, ::-1, :, ::-1], int(interpolate), axis=-1).ravel()
+
+
+@cache
+def lbp_mirror(cells: int, mapping: Mapping) -> np.ndarray:
+    """Where each value of a square picture's `lbp` goes when the picture is turned upside down."""
+    table, codes = lbp_table(mapping), np.arange(256)
+    bins = np.zeros(int(table.max()) + 1, int)
+    bins[table] = table[sum((codes >> bit & 1) << (-bit % 8) for bit in range(8))]
+    return np.arange(cells**2 * len(bins)).reshape(cells, cells, -1)[::-1, :, bins].ravel()
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")
@@ -152,7 +168,7 @@ def _normalise_blocks(cells: np.ndarray, block_cells: int, floor: float) -> np.n
 
 
 @njit(cache=True, nogil=True)
-def _lbp_codes(grey: np.ndarray, margin: np.float32) -> np.ndarray:
+def _lbp_codes(grey: np.ndarray) -> np.ndarray:
     height, width = grey.shape
     padded = np.zeros((height + 2, width + 2), F)
     for y in range(height + 2):
@@ -169,14 +185,14 @@ def _lbp_codes(grey: np.ndarray, margin: np.float32) -> np.ndarray:
             east, north = level[x + 2] - centre, above[x + 1] - centre
             west, south = level[x] - centre, below[x + 1] - centre
             out[x] = (
-                (east >= margin)
-                + (side * (east + north) + corner * (above[x + 2] - centre) >= margin) * 2
-                + (north >= margin) * 4
-                + (side * (west + north) + corner * (above[x] - centre) >= margin) * 8
-                + (west >= margin) * 16
-                + (side * (west + south) + corner * (below[x] - centre) >= margin) * 32
-                + (south >= margin) * 64
-                + (side * (east + south) + corner * (below[x + 2] - centre) >= margin) * 128
+                (east >= 0)
+                + (side * (east + north) + corner * (above[x + 2] - centre) >= 0) * 2
+                + (north >= 0) * 4
+                + (side * (west + north) + corner * (above[x] - centre) >= 0) * 8
+                + (west >= 0) * 16
+                + (side * (west + south) + corner * (below[x] - centre) >= 0) * 32
+                + (south >= 0) * 64
+                + (side * (east + south) + corner * (below[x + 2] - centre) >= 0) * 128
             )
     return codes
 

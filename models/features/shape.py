@@ -1,113 +1,114 @@
 """Measures of a part's outline and rings. None depends on its size, or on which face is up."""
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
 from numba import njit
 
 from models.base.pictures import Picture
+from models.features.histograms import half_turns
 from models.features.pose import MARGIN, Pose
 
 F = np.float32
 STATIONS = 16
 END_STATIONS = 6
 RAYS = 48
-RIPPLES = 8
-RINGS = 10
+RIPPLES = 10
+RINGS = 14
+RING_RIPPLES = 13
 
 
-def silhouette(pose: Pose, cover: Picture) -> np.ndarray:
-    """`cover` is the straightened mask. Each measure is scaled so that 0.1 is a plain difference."""
-    hull_area = cv2.contourArea(cv2.convexHull(pose.outline)) + pose.length_px + pose.width_px
-    return _silhouette(pose.outline, cover, pose.length_px, pose.width_px, pose.area_px, hull_area)
+def silhouette(pose: Pose) -> np.ndarray:
+    """Proportions, widths along the part, widths near each end, and the ripples of its radius.
+
+    Each is scaled so that 0.1 is a plain difference.
+    """
+    length, width = pose.length_px, pose.width_px
+    hull_area = cv2.contourArea(cv2.convexHull(pose.outline)) + length + width
+    return _silhouette(pose.outline, length, width, pose.area_px, hull_area, _waves(RIPPLES))
+
+
+def rings(face: Picture) -> np.ndarray:
+    """For each ring about the middle of a straightened part, how strongly it repeats 0 to 12 times a turn."""
+    return _ripples(cv2.remap(face, *_ring_places(len(face)), cv2.INTER_LINEAR), _waves(RING_RIPPLES)).ravel()
+
+
+@cache
+def _ring_places(side_px: int) -> tuple[np.ndarray, np.ndarray]:
+    radii = (np.arange(RINGS) + 0.5) / RINGS * 1.15 * side_px / 2 / MARGIN
+    places = np.outer(radii, np.exp(2j * np.pi * np.arange(RAYS) / RAYS))
+    return tuple((axis + (side_px - 1) / 2).astype(F) for axis in (places.real, places.imag))
+
+
+@cache
+def _waves(count: int) -> np.ndarray:
+    """Cosines and sines for the first Fourier terms of a ring."""
+    angles = np.outer(np.arange(count), 2 * np.pi * np.arange(RAYS) / RAYS)
+    return (np.stack([np.cos(angles), np.sin(angles)]) / RAYS).astype(F)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _ripples(circles: np.ndarray, waves: np.ndarray) -> np.ndarray:
+    """Square roots of Fourier magnitudes, which do not change when a circle turns or is mirrored."""
+    ripples = np.zeros((len(circles), waves.shape[1]), F)
+    for ring in range(len(circles)):
+        for repeats in range(waves.shape[1]):
+            even = odd = F(0)
+            for ray in range(RAYS):
+                even += F(circles[ring, ray]) * waves[0, repeats, ray]
+                odd += F(circles[ring, ray]) * waves[1, repeats, ray]
+            ripples[ring, repeats] = np.sqrt(np.sqrt(even * even + odd * odd) / F(128))
+    return ripples
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _silhouette(
-    outline: np.ndarray, cover: np.ndarray, length: float, width: float, area: float, hull_area: float
+    outline: np.ndarray, length: float, width: float, area: float, hull_area: float, waves: np.ndarray
 ) -> np.ndarray:
     # Rows: the whole length; from the heavy end; from the light end. The ends are measured in
     # thicknesses, so that a tip looks the same on a long screw as on a short one.
-    low, high = np.zeros((3, STATIONS), F) + F(1e9), np.zeros((3, STATIONS), F) - F(1e9)
-    reach = np.zeros(RAYS, F)
-    thickness = min(hull_area / length, length / 2)
+    low, high = np.zeros((3, STATIONS), F), np.zeros((3, STATIONS), F)
+    seen, reach = np.zeros((3, STATIONS), F), np.zeros(RAYS, F)
+    end_scale = END_STATIONS / min(hull_area / length, length / 2)
     for i in range(len(outline)):
         along, across = outline[i, 0], outline[i, 1]
         depth = along + length / 2
-        places = (
-            depth / length * STATIONS,
-            depth / thickness * END_STATIONS,
-            (length - depth) / thickness * END_STATIONS,
-        )
-        for row in range(3):
-            if 0 <= places[row] < STATIONS:
-                station = int(places[row])
-                low[row, station] = min(low[row, station], across)
-                high[row, station] = max(high[row, station], across)
-        x, y = along / length, across / width
-        ray = int((math.atan2(y, x) / (2 * math.pi) + 1) * RAYS) % RAYS
-        reach[ray] = max(reach[ray], math.sqrt(x * x + y * y))
-    measures = np.zeros(6 + STATIONS + 2 * END_STATIONS + RIPPLES, F)
-    enclosed = lopsided = two_ended = total = 0.0
-    for station in range(STATIONS):
-        span = max(high[0, station] - low[0, station] + 1, 0)
-        measures[6 + station] = 0.5 * span / width
-    for end in range(2):
-        for station in range(END_STATIONS):
-            span = max(high[end + 1, station] - low[end + 1, station] + 1, 0)
-            measures[6 + STATIONS + end * END_STATIONS + station] = 0.5 * span * length / hull_area
-    side = len(cover)
-    for y in range(side):
-        for x in range(side):
-            here = np.int32(cover[y, x])
-            total += here
-            lopsided += abs(here - np.int32(cover[side - 1 - y, x]))
-            two_ended += abs(here - np.int32(cover[y, side - 1 - x]))
-    for ray in range(2 * RAYS):  # a small part has fewer edge pixels than there are rays
-        if reach[ray % RAYS] == 0:
-            reach[ray % RAYS] = reach[(ray - 1) % RAYS]
-    for ray in range(RAYS):
-        enclosed += reach[ray]
-    for corners in range(2, 2 + RIPPLES):
-        ripple, turn = 0j, 1 + 0j
-        step = complex(math.cos(2 * math.pi * corners / RAYS), math.sin(2 * math.pi * corners / RAYS))
-        for ray in range(RAYS):
-            ripple, turn = ripple + reach[ray] * turn, turn * step
-        measures[len(measures) - RIPPLES + corners - 2] = math.sqrt(abs(ripple) / (enclosed + 1e-9) + 0.002)
+        for row, place in enumerate(
+            (depth / length * STATIONS, depth * end_scale, (length - depth) * end_scale)
+        ):
+            if 0 <= place < STATIONS:
+                station = int(place)
+                first = seen[row, station] == 0
+                low[row, station] = across if first else min(low[row, station], across)
+                high[row, station] = across if first else max(high[row, station], across)
+                seen[row, station] = 1
+        x, y = F(along / length), F(across / width)
+        ray = int(half_turns(x, y) * F(RAYS / 2) + F(0.5)) % RAYS
+        reach[ray] = max(reach[ray], np.sqrt(x * x + y * y))
+    measures = np.zeros(5 + STATIONS + 2 * END_STATIONS + RIPPLES - 2, F)
     measures[0] = 0.5 * math.log(length / width)
     measures[1] = area / (length * width)
     measures[2] = area / hull_area
     measures[3] = hull_area / (length * width)
-    measures[4] = 0.5 * lopsided / (total + 1)
-    measures[5] = 0.5 * two_ended / (total + 1)
-    return measures
-
-
-def rings(face: Picture, cover: Picture) -> np.ndarray:
-    """For each ring about the middle: its cover, brightness, and change outwards and around."""
-    return _rings(face, cover, len(face) / 2 / MARGIN).ravel()
-
-
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _rings(face: np.ndarray, cover: np.ndarray, radius: float) -> np.ndarray:
-    side = len(face)
-    sums = np.zeros((RINGS + 1, 5), F)
-    middle = F(side - 1) / F(2)
-    for y in range(1, side - 1):
-        for x in range(1, side - 1):
-            out_x, out_y = F(x) - middle, F(y) - middle
-            distance = np.sqrt(out_x * out_x + out_y * out_y) + F(1e-6)
-            across, down = F(face[y, x + 1]) - F(face[y, x - 1]), F(face[y + 1, x]) - F(face[y - 1, x])
-            ring = sums[min(int(distance * F(RINGS / radius)), RINGS)]
-            ring[0] += 1
-            ring[1] += F(cover[y, x])
-            ring[2] += F(face[y, x])
-            ring[3] += abs(across * out_x + down * out_y) / distance
-            ring[4] += abs(across * out_y - down * out_x) / distance
-    measures = np.zeros((4, RINGS + 1), F)
-    for i in range(RINGS + 1):
-        full = 255 * max(sums[i, 0], 1)
-        measures[0, i], measures[1, i] = sums[i, 1] / full, sums[i, 2] / full
-        measures[2, i], measures[3, i] = math.sqrt(sums[i, 3] / full), math.sqrt(sums[i, 4] / full)
+    at = 5
+    for row in range(3):
+        span = 0.0
+        for station in range(END_STATIONS if row else STATIONS):
+            if seen[row, station]:  # a small part has fewer pixels than there are stations
+                span = high[row, station] - low[row, station] + 1
+            measures[at] = 0.5 * span / (hull_area / length if row else width)
+            at += 1
+    for station in range(STATIONS):
+        measures[4] += abs(high[0, station] + low[0, station]) / (width * STATIONS)
+    for ray in range(2 * RAYS):
+        if reach[ray % RAYS] == 0:
+            reach[ray % RAYS] = reach[(ray - 1) % RAYS]
+    for repeats in range(2, waves.shape[1]):
+        even = odd = total = 1e-9
+        for ray in range(RAYS):
+            even, odd = even + reach[ray] * waves[0, repeats, ray], odd + reach[ray] * waves[1, repeats, ray]
+            total += reach[ray] / RAYS
+        measures[at + repeats - 2] = math.sqrt(math.hypot(even, odd) / total + 0.002)
     return measures
