@@ -187,11 +187,13 @@ class WithModel:
         require_scale(config.inspection, self._parts.geometry.mm_per_px)
         self._model = load_model(config.model_file, config.classifier, config.inspection)
         inspected = [each for each in self._model.labels if each in config.inspection]
+        if label and label not in self._model.labels:
+            raise BeltsortError(f"The model has no kind `{label}`.", "Teach it, then run: beltsort train")
         if not inspected or label not in (None, *inspected):
+            example = label or self._model.labels[0]
             raise BeltsortError(
-                f"{label or 'No kind'} is {'not ' * bool(label)}both taught and under `inspection` in the config.",
-                f"Write, for example, `inspection: {{{label or self._model.labels[0]}: [template]}}`. "
-                "Then run: beltsort train",
+                f"The config has no inspection for `{example}`.",
+                f"Write `inspection: {{{example}: [template]}}`, then run: beltsort train",
             )
         self._inspector = cast(PartInspector, self._model.inspector)
         surfaces = {self._inspector.takes_whole_photos(each) for each in ([label] if label else inspected)}

@@ -41,7 +41,7 @@ class Filter(Stored):
 class Allowance(Stored):
     filter: Filter
     usual: np.ndarray
-    """The size of the standard picture. An edge, a thread or a stamp that all good parts have is no defect."""
+    """The size of the standard picture. An edge or a stamp that all good parts have is no defect."""
 
     def look(self, placed: Placed) -> Evidence:
         response = self.filter.respond(placed)

@@ -77,7 +77,7 @@ class Checks:
         return Look(view, evidence, {name: self.limits.get(name, 1.0) for name in evidence}, outlines)
 
     def judge(self, views: Sequence[View]) -> tuple[float, Look]:
-        """A part's score, which is that of its worst check over its views, and the look that shows it best."""
+        """A part's score, that of its worst check over its views, and the look that shows it best."""
         looks = [self.look(views[0])]
         if CLEARLY_GOOD < max(looks[0].scores) < CLEARLY_BAD:
             looks += map(self.look, views[1:])

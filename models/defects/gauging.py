@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import cv2
 
+from models.defects.standard import holes_of
 from models.outline import measure
 from models.parts import Defect, View
 
@@ -15,10 +16,9 @@ LEAST_OUT_OF_TOLERANCE = 1.001
 def dimensions_mm(view: View, mm_per_px: float) -> dict[str, float]:
     """The hole's diameter is that of a circle of the largest hole's area; 0 if there is none."""
     length_px, width_px = measure(view.mask)
-    contours, family = cv2.findContours(view.mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    holes = [cv2.contourArea(each) for each, links in zip(contours, family[0], strict=True) if links[3] >= 0]
+    holes = holes_of(view.mask)
     # A hole's contour runs through the part's pixels around it, which adds 0.9 px on average.
-    hole_px = 2 * math.sqrt(max(holes) / math.pi) - 0.9 if holes else 0
+    hole_px = 2 * math.sqrt(cv2.contourArea(holes[0]) / math.pi) - 0.9 if holes else 0
     return {"length": length_px * mm_per_px, "width": width_px * mm_per_px, "hole": hole_px * mm_per_px}
 
 

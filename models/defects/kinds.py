@@ -15,7 +15,7 @@ from models.classifiers.stored import Stored
 from models.defects.checks import Look
 from models.defects.evidence import Spot
 from models.defects.kind_features import describe_spot
-from models.defects.marks import Mark
+from models.defects.marks import Mark, holds
 from models.settings import Classic, ClassifierSettings
 
 CANDIDATE_SCORE = 0.4
@@ -41,11 +41,6 @@ def _candidates(look: Look, least_score: float) -> tuple[list[Spot], np.ndarray]
         (as_grey(each.standard) for each in look.evidence.values() if each.standard is not None), None
     )
     return spots, np.array([describe_spot(spot, grey, golden) for spot in spots])
-
-
-def _holds(box: Sequence[float], inner: Sequence[float]) -> bool:
-    """Whether the centre of `inner` lies in `box`."""
-    return all(abs(inner[i] + inner[i + 2] / 2 - box[i] - box[i + 2] / 2) <= box[i + 2] / 2 for i in (0, 1))
 
 
 @dataclass(eq=False)
@@ -75,7 +70,7 @@ class Kinds(Stored):
             named.append(Named(spot, box, self.names[kind], score))
         kept: list[Named] = []
         for each in sorted(named, key=lambda each: -each.score):
-            if each.score > 1 and not any(k.kind == each.kind and _holds(k.box, each.box) for k in kept):
+            if each.score > 1 and not any(k.kind == each.kind and holds(k.box, each.box) for k in kept):
                 kept.append(each)
         return max(each.score for each in named), kept
 
@@ -94,9 +89,9 @@ def learn_kinds(
         marks_given += len(marks)
         taken: set[Mark] = set()
         for spot, row in zip(spots, features, strict=True):
-            around = [mark for mark in marks if _holds(mark.box, spot.box)]
+            around = [mark for mark in marks if holds(mark.box, spot.box)]
             mark = min(around, key=lambda mark: _apart(mark.box, spot.box), default=None)
-            if mark in taken or (mark is None and any(_holds(spot.box, each.box) for each in marks)):
+            if mark in taken or (mark is None and any(holds(spot.box, each.box) for each in marks)):
                 continue  # a fragment of a defect, or several in one: neither a kind nor nothing
             if mark:
                 taken.add(mark)

@@ -7,7 +7,7 @@ import numpy as np
 
 SAFETY = 2
 """The tail is estimated from few parts, so the limit aims this far below the stated rate."""
-ODD_TAIL_WIDTHS = 9
+ODD_TAIL_WIDTHS = 6
 MOST_ODD = 0.05
 
 

@@ -24,8 +24,13 @@ class Mark:
     """x, y, width, height in pixels."""
 
 
+def holds(box: Sequence[float], inner: Sequence[float]) -> bool:
+    """Whether the centre of `inner` lies in `box`."""
+    return all(abs(inner[i] + inner[i + 2] / 2 - box[i] - box[i + 2] / 2) <= box[i + 2] / 2 for i in (0, 1))
+
+
 def read_marks(folder: Path, photos: Sequence[Path]) -> dict[Path, list[Mark]]:
-    """The marks of each photo in the folder. One with no box is taken to be good."""
+    """The marks of each photo in the folder. One with no box is good."""
     files = [path for path in sorted(folder.rglob("*")) if not path.name.startswith(".")]
     tables = [path for path in files if path.name.casefold() == "defects.csv"]
     beside = {str(path).casefold(): path for path in files}

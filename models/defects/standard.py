@@ -6,7 +6,7 @@ about the centroid, best match one of the kind's faces. For a symmetric part any
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -21,6 +21,7 @@ PART_AREA_PX = 8000
 MOST_ZOOM = 1.34
 """Enlarging a small part further shows nothing new."""
 MARGIN_PX = 14
+MOST_HOLES = 200
 RINGS, ANGLES = 28, 192
 MOST_FACES, FACE_CANDIDATES = 3, 48
 ELONGATED = 2.5
@@ -46,6 +47,30 @@ def is_surface(view: View) -> bool:
     return cv2.countNonZero(view.mask) == view.mask.size
 
 
+def holes_of(mask: Picture) -> list[np.ndarray]:
+    """Their contours, the largest first."""
+    contours, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    holes = [contour for number, contour in enumerate(contours) if family[0, number, 3] >= 0]
+    return sorted(holes, key=cv2.contourArea, reverse=True)
+
+
+def _usual_holes(views: Sequence[View]) -> int:
+    """How many holes have much the same size in most views. Others are highlights as bright as the belt."""
+    areas = np.zeros((len(views), MOST_HOLES))
+    for row, view in zip(areas, views, strict=True):
+        holes = holes_of(view.mask)[:MOST_HOLES]
+        row[: len(holes)] = [cv2.contourArea(hole) / cv2.countNonZero(view.mask) for hole in holes]
+    low, high = np.quantile(areas, [0.25, 0.75], axis=0)
+    return int(np.cumprod(low > 0.75 * high).sum())
+
+
+def _with_holes(view: View, count: int) -> View:
+    extra = holes_of(view.mask)[count:]
+    return (
+        replace(view, mask=cv2.drawContours(view.mask.copy(), extra, -1, 255, cv2.FILLED)) if extra else view
+    )
+
+
 class _Shrunk:
     """A view halved until one more warp will not alias."""
 
@@ -66,11 +91,12 @@ class _Shrunk:
         grey = cv2.GaussianBlur(as_grey(self.image), (3, 3), 0)
         slope = cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
         relief = cv2.sqrt(slope) * (cv2.erode(self.mask, None, iterations=3) > 250)
-        layers = cv2.blur(cv2.merge([relief, self.mask * np.float32(0.1)]), (3, 3))
+        layers = cv2.blur(cv2.merge([relief, self.mask * np.float32(0.03)]), (3, 3))
         flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
         polar = cv2.warpPolar(layers, (RINGS, ANGLES), self.centre.tolist(), radius_px / self.zoom, flags)
         spectrum = np.fft.rfft((polar * np.sqrt(np.arange(RINGS))[:, None]).reshape(ANGLES, -1), axis=0)
         spectrum[0] = 0
+        spectrum[1, ::2] = 0  # a relief that is stronger on one side shows the lamp, not the part
         return (spectrum * math.sqrt(ANGLES / 2) / (np.linalg.norm(spectrum) + 1e-6)).astype(np.complex64)
 
 
@@ -93,6 +119,7 @@ class Standard(Stored):
     centre: Sequence[float] = (0.0, 0.0)
     radius_px: float = 0.0
     elongated: bool = False
+    holes: int = 0
     faces: np.ndarray | None = None
     """None for a surface that fills its photos, which is taken as it lies."""
 
@@ -109,6 +136,7 @@ class Standard(Stored):
         if self.faces is None:
             image, mask = (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (view.image, view.mask))
             return Placed(view, magnify(*np.divide(size_of(view.mask), size))[:2], image, mask)
+        view = _with_holes(view, self.holes)
         part = _Shrunk(view, self.zoom * self.magnification(view))
         turn = self._turn(part)
         to_part = np.column_stack([turn, part.centre - turn @ self.centre])
@@ -128,6 +156,8 @@ class Standard(Stored):
 def fit_standard(views: Sequence[View], detail: float) -> Standard:
     views = views[:: math.ceil(len(views) / FACE_CANDIDATES)]
     standard = Standard(1.0, next((view.mm_per_px for view in views if view.mm_per_px), None), (0, 0))
+    standard.holes = _usual_holes(views)
+    views = [_with_holes(view, standard.holes) for view in views]
     area_px = np.median([cv2.countNonZero(view.mask) * standard.magnification(view) ** 2 for view in views])
     if all(is_surface(view) for view in views):
         standard.zoom = min(2 * detail * math.sqrt(PART_AREA_PX / area_px), 1.0)

@@ -22,28 +22,29 @@ CELL_PX, DIRECTIONS = 8, 8
 MEAN_GREY = 100
 AXES = 24
 """So many directions of variation are kept for each place. The rest count as noise."""
-SHRINKAGE = 0.3
+SHRINKAGE = 0.2
 MOST_VIEWS = 400
-AROUND = np.ones((5, 5), np.uint8)
+RIM_PX = 3
+SHADE_HUES_COVER = np.array([[0.7, 0.7, 0.7, 0], [4, -4, 0, 0], [0, -4, 4, 0], [0, 0, 0, 1]])
+"""From blue, green, red and the mask, each as a share of its mean over the part."""
 
 
 def describe_cells(placed: Placed) -> np.ndarray:
-    """Rows × columns × features, whatever the exposure and the belt."""
+    """Rows × columns × features, whatever the exposure. The last feature is the share that is part."""
     rows, columns = (side // CELL_PX for side in placed.mask.shape)
-    cover = placed.mask * np.float32(1 / 255)
     colour = as_colour(placed.image)
-    mean = np.array(cv2.mean(colour, cv2.compare(placed.mask, 127, cv2.CMP_GT))[:3]) + 1
-    blue, green, red = MEAN_GREY / mean
-    shades = np.array(
-        [[blue / 90, green / 90, red / 90], [blue / 20, -green / 20, 0], [0, -green / 20, red / 20]]
-    )
-    shades = cv2.transform(colour.astype(np.float32), shades) * cover[..., None]
-    grey = cv2.convertScaleAbs(as_grey(placed.image) * cover)
-    gradients = gradient_cells(grey, CELL_PX // 2, DIRECTIONS, signed=True)[: 2 * rows, : 2 * columns]
-    layers = cv2.merge([shades, 2 * cover])[: rows * CELL_PX, : columns * CELL_PX]
+    # The mask's edge is less steady than the picture's, so a rim of real belt stays around the part.
+    near = cv2.dilate(placed.mask, None, iterations=RIM_PX)
+    belt = np.full_like(colour, cv2.mean(colour, cv2.dilate(near, None) & ~near)[:3])
+    shown = cv2.blur(near, (3, 3)) * np.float32(1 / 255)
+    colour = cv2.blendLinear(colour, belt, shown, 1 - shown)
+    mean = np.array(cv2.mean(colour, placed.mask)[:3]) + 1
+    gradients = gradient_cells(as_grey(colour), CELL_PX // 2, DIRECTIONS, signed=True)
+    layers = cv2.merge([colour, placed.mask])[: rows * CELL_PX, : columns * CELL_PX]
     layers = cv2.resize(layers, (2 * columns, 2 * rows), interpolation=cv2.INTER_AREA)
-    cells = np.dstack([gradients * np.float32(MEAN_GREY / mean.mean()), layers])
-    cells = cv2.GaussianBlur(cells, (5, 5), 0.8)[::2, ::2].copy()
+    layers = (layers / [*mean, 255]) @ SHADE_HUES_COVER.T
+    cells = np.dstack([gradients[: 2 * rows, : 2 * columns] * (MEAN_GREY / mean.mean()), layers])
+    cells = cv2.GaussianBlur(cells.astype(np.float32), (5, 5), 1.0)[::2, ::2].copy()
     np.sqrt(cells[..., :DIRECTIONS], out=cells[..., :DIRECTIONS])
     return cells
 
@@ -105,7 +106,7 @@ class Variation(Stored):
 def fit_variation(described: Sequence[np.ndarray], area: np.ndarray) -> Variation:
     """`area` is the inspected area, the size of the standard picture."""
     cells = np.array(described[:MOST_VIEWS])
-    covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.2).astype(np.uint8), None)
+    covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.1).astype(np.uint8), None)
     places = (covered & cv2.resize(area, size_of(covered), interpolation=cv2.INTER_NEAREST_EXACT)) > 0
     neighbours = _neighbours(places)
     rows = cells.reshape(len(cells), places.size, -1)[:, neighbours].reshape(len(cells), len(neighbours), -1)
