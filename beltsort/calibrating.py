@@ -50,7 +50,8 @@ def calibration_for(config: Config, frame_size: tuple[int, int]) -> tuple[Calibr
     if config.model_file.exists() and not stored.mm_per_px:
         reading = "It was taught with no scale, so it knows sizes only in the old pixels."
         findings.append(Finding("model", reading, "fail", "Teach each kind again, then train."))
-    return Calibration(**picture, exposure=stored.exposure, gates=stored.gates, moves=stored.moves), findings
+    kept = Calibration(exposure=stored.exposure, gates=stored.gates, moves=stored.moves)
+    return kept.but(**picture), findings
 
 
 def with_roi(config: Config, calibration: Calibration, roi: Box) -> Calibration:
@@ -69,3 +70,9 @@ def with_roi(config: Config, calibration: Calibration, roi: Box) -> Calibration:
 def save_roi(config: Config, roi: Box, frame_size: tuple[int, int]) -> None:
     calibration, _ = calibration_for(config, frame_size)
     save_calibration(config.calibration_dir, with_roi(config, calibration, roi))
+
+
+def pin_frame_size(config: Config, frame_size: tuple[int, int]) -> None:
+    """For a line set up in the config alone: its scale and datum hold at this size, and at no other."""
+    if load_calibration(config.calibration_dir).frame_size is None:
+        save_calibration(config.calibration_dir, calibration_for(config, frame_size)[0])

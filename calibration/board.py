@@ -57,7 +57,7 @@ def board_pdf(square_mm: float) -> bytes:
     page = Image.new("L", [round(side * dots_per_mm) for side in sides_mm], 255)
     left, top = (page.width - pattern.width) // 2, (page.height - pattern.height) // 2
     page.paste(pattern, (left, top))
-    caption = f"Print at 100%. Ten squares must measure {10 * square_mm:g} mm.  beltsort calibrate scale --board {square_mm:g}"
+    caption = f"Print at 100%. Ten squares must measure {10 * square_mm:g} mm. Then: --board {square_mm:g}"
     font = ImageFont.load_default(3 * dots_per_mm)
     ImageDraw.Draw(page).text((page.width / 2, top - 4 * dots_per_mm), caption, 0, font, "ms")
     content = io.BytesIO()
@@ -83,7 +83,7 @@ def find_boards(pictures: Iterable[Picture]) -> list[BoardView]:
             break
     if not views:
         raise BeltsortError(
-            "No ChArUco board was found. Its squares must be at least 25 pixels wide, sharp and not mirrored.",
+            "No ChArUco board was found. Its squares must be sharp, 25 pixels or wider, and not mirrored.",
             "Lay it flat on the belt. To print one: beltsort calibrate board board.pdf",
         )
     return views

@@ -48,14 +48,14 @@ def pace_of(found: Survey, speed_px_s: float | None, recognise_s: float) -> Pace
 
 def belt_findings(found: Survey, has_encoder: bool) -> list[Finding]:
     load = float(np.mean(found.work_s or [0])) * found.fps
-    coasting = float(np.mean(found.coasting or [0]))
+    coasting = float(np.mean(found.coasting or [False]))
     travel = Finding(
         "travel", "measured by the encoder" if has_encoder else "measured from the belt's texture"
     )
     if coasting > MOST_COASTING and not has_encoder:
         travel = Finding(
             "travel",
-            f"the belt is too smooth to follow in {coasting:.0%} of the frames, so it is taken to keep its speed",
+            f"too smooth to follow in {coasting:.0%} of the frames, so the belt is taken to keep its speed",
             "note",
             "If this belt may stop or change speed, it needs an encoder.",
         )
@@ -75,7 +75,7 @@ def pace_findings(
     findings = [
         judged(
             "views",
-            f"a part is whole in {views} frames at {pace.speed_px_s * scale:.0f} {unit} (aim: {VIEWS} or more)",
+            f"a part is whole in {views} frames at {pace.speed_px_s * scale:.0f} {unit} (aim: {VIEWS})",
             views >= VIEWS,
             "Raise camera.fps, show more of the belt's length, or slow the belt.",
         )
@@ -85,15 +85,15 @@ def pace_findings(
     latency_s = 1 / pace.fps + pace.work_s
     for gate in sorter.gates if mm_per_px else ():
         decided_mm = pace.decided_px * scale
-        least_mm = least_distance_mm(gate, pace.speed_px_s * scale, decided_mm, latency_s)
+        least_mm = max(math.ceil(least_distance_mm(gate, pace.speed_px_s * scale, decided_mm, latency_s)), 0)
         needs_s = least_distance_mm(gate, 1.0, 0.0, latency_s)
         limits[f"gate {gate.name}"] = max(gate.distance_mm - decided_mm, 0) / needs_s
         findings.append(
             judged(
                 f"gate {gate.name}",
-                f"{gate.distance_mm:.0f} mm from the datum line; the least distance is {max(math.ceil(least_mm), 0)} mm",
+                f"{gate.distance_mm:.0f} mm from the datum line; the least distance is {least_mm} mm",
                 gate.distance_mm >= least_mm,
-                "Move the gate downstream or the camera upstream, or slow the belt. Its parts would be too_late.",
+                "Its parts would be too_late. Move it further from the camera, or slow the belt.",
             )
         )
     limit = min(limits, key=limits.__getitem__)

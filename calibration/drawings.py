@@ -12,6 +12,7 @@ from models.base.pictures import Picture, as_colour
 from models.parts import View
 
 GREEN, YELLOW, RED, MAGENTA = (80, 255, 80), (0, 230, 255), (0, 0, 255), (255, 0, 255)
+BLUE = (255, 110, 0)
 ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
@@ -43,23 +44,17 @@ def belt_drawing(picture: Picture, geometry: Geometry, views: Iterable[View] = (
 
 
 def lighting_drawing(picture: Picture, geometry: Geometry, field: np.ndarray) -> Picture:
-    """Clipped pixels in red, and each tile's share of the brightest tile's light."""
-    canvas = belt_drawing(picture, Geometry(roi=geometry.roi, belt_mask=geometry.belt_mask))
-    canvas[brightest_channel(picture) >= WHITE] = RED
+    """Clipped pixels in blue, and each tile's share of the brightest tile's light."""
+    marked = as_colour(picture).copy()
+    marked[brightest_channel(picture) >= WHITE] = BLUE
+    canvas = belt_drawing(marked, Geometry(roi=geometry.roi, belt_mask=geometry.belt_mask))
     x, y, w, h = geometry.roi or (0, 0, *picture.shape[1::-1])
+    font = cv2.FONT_HERSHEY_SIMPLEX, min(w / 1400, h / 500) + 0.15
     for (row, column), level in np.ndenumerate(field / max(np.nanmax(field), 1)):
         if not np.isnan(level):
             place = x + int((column + 0.2) * w / len(field)), y + int((row + 0.6) * h / len(field))
-            cv2.putText(
-                canvas,
-                f"{100 * level:.0f}",
-                place,
-                cv2.FONT_HERSHEY_SIMPLEX,
-                min(w / 1400, h / 500) + 0.15,
-                GREEN,
-                _pen_px(picture),
-                cv2.LINE_AA,
-            )
+            ink = (0, 0, 0) if field[row, column] > 150 else GREEN
+            cv2.putText(canvas, f"{100 * level:.0f}", place, *font, ink, _pen_px(picture), cv2.LINE_AA)
     return canvas
 
 

@@ -2,9 +2,10 @@
 
 import time
 
+import cv2
 import numpy as np
 
-from calibration.meters import brightest_channel, crop
+from calibration.meters import WHITE, brightest_channel, crop
 from edge.cameras.live import LiveCamera
 from edge.cameras.settings import Exposure
 from edge.vision.geometry import Box
@@ -12,7 +13,7 @@ from edge.vision.geometry import Box
 BLUR_PX = 1.5
 DARK_BELT, BRIGHT_BELT, HIGHLIGHTS = 30, 150, 240
 CLOSE_ENOUGH = 0.08
-ROUNDS = 7
+ROUNDS = 8
 SETTLE_FRAMES, LOOK_FRAMES = 4, 16
 
 
@@ -32,13 +33,13 @@ class _Meter:
         pictures = (self._camera.read().image for _ in range(SETTLE_FRAMES + LOOK_FRAMES))
         levels = [brightest_channel(crop(picture, self._roi)[::4, ::4]).copy() for picture in pictures]
         belt = max(float(np.median(levels[SETTLE_FRAMES:])), 1.0)
-        top = max(np.quantile(level, 0.997) for level in levels[SETTLE_FRAMES:])
+        # Glints are narrower than parts, and may clip.
+        top = max(np.quantile(cv2.erode(level, np.ones((2, 2))), 0.999) for level in levels[SETTLE_FRAMES:])
         if belt >= DARK_BELT / 2:  # below that, noise would pass for highlights
-            self._highlights = max(
-                self._highlights, top / belt, 1.3 * self._highlights * (top >= 254 > 2 * belt)
-            )
-        wanted = min(max(HIGHLIGHTS / self._highlights, DARK_BELT), BRIGHT_BELT)
-        return 0.25 if belt >= 250 else wanted / belt
+            self._highlights = max(self._highlights, top / belt)
+        if top >= WHITE:  # nobody can tell by how much
+            return 0.25 if belt >= WHITE else max(min(0.7, BRIGHT_BELT / belt), DARK_BELT / belt)
+        return min(max(HIGHLIGHTS / self._highlights, DARK_BELT), BRIGHT_BELT) / belt
 
 
 def lock_exposure(

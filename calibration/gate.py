@@ -6,7 +6,7 @@ from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
 
 STANDING_PX = 1.0
-"""A belt that moves less than this in a frame stands still."""
+"""A belt that moves less than this in a frame has stopped."""
 MOST_GUESSED = 0.01
 """Of the travel."""
 

@@ -14,6 +14,7 @@ from models.parts import View
 MOST_NOISE = 5.0
 MOST_FLICKER = 0.05
 LEAST_CONTRAST = 20
+MOST_WHITE = 0.25
 MOST_BLUR_PX = 3.0
 WIDEST_EDGE_PX = 5.0
 EDGE_REACH_PX = 12
@@ -41,16 +42,18 @@ def lighting_findings(found: Survey, exposure_us: float | None) -> list[Finding]
     ]
     views = [part.views[0] for part in found.parts]
     if not views:
-        reading = "no part passed, so contrast, motion blur and focus are not known"
+        reading = "no whole part passed, so contrast, blur and focus are not known"
         return [*findings, Finding("parts", reading, "note", "Run this again with parts on the moving belt.")]
     return findings + _part_findings(views, found, exposure_us)
 
 
 def _part_findings(views: Sequence[View], found: Survey, exposure_us: float | None) -> list[Finding]:
     faintest = float(np.quantile([contrast(view) for view in views], 0.1))
+    white = np.median(found.white_shares)
     vertical = found.belt.heading.vertical
     along_px, across_px = edge_width_px(views, vertical), edge_width_px(views, not vertical)
     blur_px = np.sqrt(max(along_px**2 - across_px**2, 0))
+    sharp_ms = 1000 * MOST_BLUR_PX / max(found.speed_px_s, 1)
     if exposure_us:
         blur_px = found.speed_px_s * exposure_us / 1e6
     return [
@@ -61,11 +64,16 @@ def _part_findings(views: Sequence[View], found: Survey, exposure_us: float | No
             "Use a matt belt of a colour that no part has, or light the parts from the side or from below.",
         ),
         judged(
+            "glare",
+            f"{white:.0%} of a usual part is white (aim: under {MOST_WHITE:.0%})",
+            white < MOST_WHITE,
+            "Shorten the exposure, or diffuse the lamp: no mark or defect shows in white.",
+        ),
+        judged(
             "motion blur",
             f"{blur_px:.1f} px (aim: under {MOST_BLUR_PX:g})",
             blur_px < MOST_BLUR_PX,
-            f"Add light, so that the exposure can be under {1000 * MOST_BLUR_PX / max(found.speed_px_s, 1):.2g} ms;"
-            " or slow the belt.",
+            f"Add light, so that the exposure can be under {sharp_ms:.2g} ms; or slow the belt.",
         ),
         judged(
             "focus",
@@ -78,19 +86,24 @@ def _part_findings(views: Sequence[View], found: Survey, exposure_us: float | No
 
 def noise(picture: Picture) -> float:
     """The standard deviation of the finest grain. A belt's own finest texture adds a little."""
-    grain = cv2.sepFilter2D(as_grey(picture), cv2.CV_32F, np.array([1, -2, 1]), np.array([1, -2, 1]))
+    grain = cv2.sepFilter2D(
+        as_colour(picture)[..., 1].copy(), cv2.CV_32F, np.array([1, -2, 1]), np.array([1, -2, 1])
+    )
     spread = np.sort(np.abs(grain[::3, ::3]), axis=None)
     return float(spread[: len(spread) * 4 // 5].mean() / 0.558 / 6)  # as for a normal distribution
 
 
 def flicker(levels: np.ndarray) -> float:
-    """Half the swing of the bare belt's level, in bands, since a rolling shutter spreads flicker over rows."""
+    """Half the swing of the belt's level. By bands, since a rolling shutter spreads flicker over rows."""
     swings = []
     for band in np.array_split(levels, BANDS, axis=1):
         values = band[:, ~np.isnan(band[0])]
         if values.size:
-            low, high = np.quantile(values, [0.3, 0.7], axis=1, keepdims=True)
-            level = np.clip(values, low, high).mean(axis=1)
+            usual = np.median(values) + 1
+            level = np.full((len(values), 1), usual)
+            for reach in (0.3, 0.2, 0.12, 0.12):  # closes in on the commonest level, whatever parts pass
+                near = np.exp(-(((values - level) / (reach * usual)) ** 2)) + 1e-9
+                level = (near * values).sum(axis=1, keepdims=True) / near.sum(axis=1, keepdims=True)
             least, most = np.quantile(level, [0.05, 0.95])
             swings.append((most - least) / (most + least + 1))
     return float(np.median(swings))
@@ -103,7 +116,7 @@ def contrast(view: View) -> float:
 
 
 def edge_width_px(views: Sequence[View], vertical: bool) -> float:
-    """Of the outlines that face along x, or along y if `vertical`: a step's height over its steepest slope."""
+    """Of outlines that face along x, or y if `vertical`: a step's height over its steepest slope."""
     widths = []
     for view in views:
         grey, mask = as_grey(view.image).astype(np.float32), view.mask.astype(np.float32)

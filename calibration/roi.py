@@ -64,7 +64,7 @@ def _changes(logs: np.ndarray, still: np.ndarray) -> np.ndarray:
 
 
 def _belt_among(smooth: np.ndarray, changes: np.ndarray, still: np.ndarray) -> np.ndarray | None:
-    """The smooth region with the most traffic, with its neighbours that look alike, run beside it or never rest."""
+    """The busiest smooth region, with the neighbours that look alike, are lanes beside it or never rest."""
     count, regions, boxes, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
     areas = boxes[:, cv2.CC_STAT_AREA].clip(1)
     traffic = np.bincount(regions.ravel(), (changes - CHANGE).clip(0, 0.3).mean(axis=0).ravel(), count)
@@ -73,22 +73,24 @@ def _belt_among(smooth: np.ndarray, changes: np.ndarray, still: np.ndarray) -> n
     if (changes[:, regions == best] > CHANGE).any(axis=0).mean() < 0.01 or not best:
         return None
     colours = np.stack([np.bincount(regions.ravel(), plane.ravel(), count) for plane in cv2.split(still)], 1)
-    colours /= areas[:, None]
+    colours = colours / areas[:, None]
     alike = (np.abs(colours - colours[best]).max(axis=1) < LIKE_BELT) & (areas > 0.04 * regions.size)
-    along = cv2.CC_STAT_WIDTH + int(boxes[best, cv2.CC_STAT_WIDTH : cv2.CC_STAT_AREA].argmax())
-    alike |= (traffic / areas > 0.2 * traffic[best] / areas[best]) & (
-        boxes[:, along] > 0.8 * boxes[best, along]
-    )
+    upright = boxes[best, cv2.CC_STAT_HEIGHT] > boxes[best, cv2.CC_STAT_WIDTH]
+    lengths = boxes[:, cv2.CC_STAT_HEIGHT if upright else cv2.CC_STAT_WIDTH]
+    alike |= (traffic / areas > 0.2 * traffic[best] / areas[best]) & (lengths > 0.8 * lengths[best])
     alike[[0, best]] = False, True
     usual = np.quantile(changes, 0.7, axis=0)
     textured = np.quantile(usual[regions == best], 0.25) > CHANGE
-    restless = usual > (
-        CHANGE if textured else 4 * CHANGE
-    )  # beside a plain belt, faint changes are reflections
-    lanes = cv2.morphologyEx(np.uint8(alike[regions] | restless), cv2.MORPH_OPEN, None)
+    # Beside a plain belt, faint changes are reflections; and short patches are hands or machinery.
+    restless = np.uint8(usual > (CHANGE if textured else 4 * CHANGE))
+    strip = np.ones((2, int(lengths[best]) // 5 + 1))
+    restless = cv2.morphologyEx(restless, cv2.MORPH_CLOSE, None)
+    lanes = np.uint8(alike[regions]) | cv2.morphologyEx(
+        restless, cv2.MORPH_OPEN, strip.T if upright else strip
+    )
     lanes = cv2.morphologyEx(lanes, cv2.MORPH_CLOSE, np.ones((SEAM_PX, SEAM_PX)))
     _, groups = cv2.connectedComponents(lanes, connectivity=4)
-    return np.uint8(groups == groups[regions == best][0])
+    return (groups == groups[regions == best][0]).astype(np.uint8)
 
 
 def _outline(belt: np.ndarray, size: tuple[int, int]) -> tuple[Box, list[Outline]]:

@@ -6,18 +6,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from calibration.meters import brightest_channel, crop
+from calibration.meters import WHITE, brightest_channel, crop
 from edge.cameras.camera import Frame
 from edge.faults import Fault
 from edge.vision.geometry import Geometry
 from edge.vision.moving_belt import MovingBelt
 from edge.vision.settings import SegmentationSettings
 from edge.vision.track import SeenPart
+from edge.vision.warm_up import warm_up
 from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.base.progress import progress
+from models.parts import View
 
+STANDING_PX_S = 10.0
 KEPT_PARTS = 60
 KEPT_LEVELS = 120
 LEVELS_SIDE_PX = 160
@@ -36,6 +39,8 @@ class Survey:
     work_s: list[float] = field(default_factory=list)
     parts: list[SeenPart] = field(default_factory=list)
     """The first that were seen whole."""
+    white_shares: list[float] = field(default_factory=list)
+    """How much of each of them is clipped."""
     part_count: int = 0
     decided_px: list[float] = field(default_factory=list)
     """How far past the datum line parts were when they were decided."""
@@ -60,8 +65,9 @@ class Survey:
     @property
     def speed_px_s(self) -> float:
         """Its running speed, whatever stops there were."""
-        speeds = np.abs(self.speeds_px_s or [self.belt.speed_px_s])
-        return float(np.median(speeds[speeds >= 0.3 * np.quantile(speeds, 0.9)]))
+        measured = np.abs(self.speeds_px_s)[np.logical_not(self.coasting)]
+        moving = measured[measured > STANDING_PX_S]
+        return float(np.median(moving)) if moving.size else abs(self.belt.speed_px_s)
 
     def levels_on_belt(self) -> np.ndarray:
         """With NaN where the mask says that there is no belt."""
@@ -74,6 +80,7 @@ class Survey:
 def survey(
     frames: Iterable[Frame], geometry: Geometry, settings: SegmentationSettings, *, live: bool
 ) -> Survey:
+    warm_up()  # or a live camera's seconds would go to compiling
     watcher = BeltWatcher(geometry, settings, live=live)
     found = Survey(watcher)
     for frame in progress(frames, "Watching the belt"):
@@ -103,11 +110,19 @@ def _keep(found: Survey, parts: list[SeenPart]) -> None:
         if not part.flaw and len(found.parts) < KEPT_PARTS:
             if not found.parts:
                 found.picture = part.views[0].frame
+            found.white_shares.append(_white_share(part.views[0]))
             # Only the pictured frame is kept: sixty parts would hold on to hundreds.
             views = [
                 view if view.frame is found.picture else replace(view, frame=None) for view in part.views
             ]
             found.parts.append(replace(part, views=views))
+
+
+def _white_share(view: View) -> float:
+    """By the frame itself, since a view's light has been evened out."""
+    assert view.frame is not None
+    seen = crop(view.frame, (*view.origin, view.mask.shape[1], view.mask.shape[0]))
+    return float((brightest_channel(seen)[view.mask > 0] >= WHITE).mean())
 
 
 def _thinned(picture: Picture, geometry: Geometry) -> Picture:

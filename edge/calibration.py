@@ -43,7 +43,7 @@ class GateTravel(Settings):
 
 class GateCorrection(Settings):
     travel: GateTravel | None = None
-    extra_lead_ms: float = Field(0.0, ge=-10_000, le=10_000)
+    extra_lead_ms: float = Field(default=0.0, ge=-10_000, le=10_000)
     """Added to the configured lead: the delays of camera, link and actuator."""
 
 
@@ -59,7 +59,7 @@ class Calibration(Settings):
     belt_outlines: list[Outline] = Field(default_factory=list)
     """Polygons around the moving belt; none if it fills the ROI."""
     direction: Direction | None = None
-    mm_per_px: float | None = Field(None, gt=0.0005, le=50)
+    mm_per_px: float | None = Field(default=None, gt=0.0005, le=50)
     exposure: Exposure = Field(default_factory=Exposure)
     gates: dict[str, GateCorrection] = Field(default_factory=dict)
 

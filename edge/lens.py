@@ -34,9 +34,11 @@ class LensCorrection:
 
     def straighten(self, image: Picture) -> Picture:
         if self._maps is None:
-            grid = np.dstack(np.meshgrid(*map(np.arange, self._size)))
-            rows = [self.bend(row).astype(np.float32) for row in grid]  # by rows, to stay small in memory
-            self._maps = cv2.convertMaps(np.stack(rows), None, cv2.CV_16SC2)
+            width, height = self._size
+            sources = np.empty((height, width, 2), np.float32)
+            for y in range(height):  # by rows, to stay small in memory
+                sources[y] = self.bend(np.column_stack([np.arange(width), np.full(width, y)]))
+            self._maps = cv2.convertMaps(sources, None, cv2.CV_16SC2)
         return cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def to_frame(self, x: float, y: float) -> tuple[float, float]:

@@ -122,7 +122,7 @@ def scale(
     if (length is None) == (board is None):
         raise BeltsortError(
             "The scale needs one known size.",
-            "Give --length MM for a part on the belt, or --board MM for the board of `beltsort calibrate board`.",
+            "Give --length MM for a part on the belt, or --board MM for the one from `calibrate board`.",
         )
     with open_bench(config_file, source, seconds) as bench:
         if length:
@@ -190,9 +190,8 @@ def undo(config_file: ConfigOption = None) -> None:
     from beltsort.config import load_config
     from edge.calibration import restore_calibration
 
-    print(
-        f"The calibration is now {restore_calibration(load_config(config_file).calibration_dir).name or 'empty'}."
-    )
+    restored = restore_calibration(load_config(config_file).calibration_dir)
+    print(f"The calibration is now {restored.name or 'empty'}.")
 
 
 @app.command()

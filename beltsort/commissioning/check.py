@@ -13,7 +13,6 @@ from edge.calibration import load_calibration
 from edge.sorter.link import probe
 from edge.sorter.settings import SorterSettings
 from edge.vision.geometry import Geometry
-from edge.vision.warm_up import warm_up
 from models.backends import Model, has_model, load_model
 from models.base.errors import BeltsortError
 
@@ -56,7 +55,6 @@ def check(config: Config, source: str | None, speed_mm_s: float | None) -> Itera
     yield from _check_sorter(config.sorter, model)
     try:
         with Footage(config, source) as footage:
-            warm_up()
             frames = footage.play(LIVE_S if footage.endless else CLIP_S, encoder=False)
             found = survey(frames, geometry, config.segmentation, live=footage.live)
     except BeltsortError as error:
@@ -95,10 +93,10 @@ def _check_sorter(sorter: SorterSettings, model: Model | None) -> Iterator[Findi
 def _check_camera(found: Survey, footage: Footage) -> Iterator[Finding]:
     assert found.picture is not None
     height, width, *colour = found.picture.shape
-    picture = f"{width}×{height} {'colour' if colour else 'grey'}"
+    picture = f"{width}×{height} {'colour' if colour else 'grey'}, {found.fps:.1f} frames a second"
     yield judged(
         "camera",
-        f"{footage.source}: {picture}, {found.fps:.1f} frames a second, {found.dropped} of {len(found.times)} dropped",
+        f"{footage.source}: {picture}, {found.dropped} of {len(found.times)} dropped",
         not footage.live or found.dropped <= MOST_DROPPED * len(found.times),
         "Lower camera.fps or camera.size, or give the camera a port of its own.",
     )

@@ -1,5 +1,7 @@
 """The camera or clip that a line is set up from."""
 
+import itertools
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -36,6 +38,9 @@ class Footage(ExitStack):
 
     def play(self, seconds: float | None = None, *, encoder: bool = True) -> Iterator[Frame]:
         start, source = None, frames(self._rewound())
+        if self.live:  # what waited in the driver since the last step is from before the engineer acted
+            called = time.monotonic()
+            source = itertools.dropwhile(lambda frame: frame.t < called, source)
         for frame in self._with_encoder(source) if encoder else source:
             start = frame.t if start is None else start
             if seconds is not None and frame.t - start > seconds:

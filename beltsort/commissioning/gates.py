@@ -17,6 +17,7 @@ from calibration.findings import Finding
 from calibration.gate import Jog
 from edge.calibration import GateCorrection, GateTravel, datum_px
 from edge.sorter.settings import REJECT, GateSettings, SorterSettings
+from edge.vision.warm_up import warm_up
 from edge.vision.watcher import BeltWatcher
 from models.backends import Model
 from models.base.errors import BeltsortError
@@ -46,6 +47,7 @@ def choose_gates(config: Config, name: str | None, *, one: bool) -> list[GateSet
 
 def jog(bench: Bench, gates: list[GateSettings]) -> None:
     """Live, Enter says that the part is at a gate. A clip must end there."""
+    warm_up()
     run = Jog(BeltWatcher(bench.geometry, bench.config.segmentation, live=bench.footage.live))
     if not bench.footage.live:
         if bench.footage.endless:
@@ -77,12 +79,13 @@ def correct_lead(bench: Bench, gate: GateSettings, late_mm: float, speed_mm_s: f
     change_ms = 1000 * late_mm / max(speed_mm_s, 1e-3)
     if not abs(change_ms) <= MOST_LEAD_CHANGE_MS:
         raise BeltsortError(
-            f"{abs(late_mm):g} mm at {speed_mm_s:.0f} mm/s is over {MOST_LEAD_CHANGE_MS} ms, which is no delay.",
+            f"{abs(late_mm):g} mm at {speed_mm_s:.0f} mm/s takes over {MOST_LEAD_CHANGE_MS} ms.",
             f"Measure the distance first: beltsort calibrate gate {gate.name}",
         )
     extra_ms = round(_correction(bench, gate).extra_lead_ms + change_ms, 1)
     _correct(bench, gate, extra_lead_ms=extra_ms)
-    reading = f"opens {1000 * gate.lead_s + extra_ms:.1f} ms ahead of the part ({change_ms:+.1f} ms at {speed_mm_s:.0f} mm/s)"
+    change = f"{change_ms:+.1f} ms, at {speed_mm_s:.0f} mm/s"
+    reading = f"opens {1000 * gate.lead_s + extra_ms:.1f} ms ahead of the part ({change})"
     bench.tell([Finding(f"gate {gate.name}", reading)])
 
 
@@ -155,10 +158,10 @@ def _store_travel(bench: Bench, run: Jog, gate: GateSettings) -> None:
     if scale:
         reading = f"{travel_px * scale:.1f} mm from the datum line (config: {gate.distance_mm:g})"
         if abs(travel_px * scale - gate.distance_mm) > FAR_FROM_CONFIG * gate.distance_mm + gate.reach_mm:
-            place = bench.config.sorter.gates.index(gate)
+            key = where(bench.config, "sorter", "gates", bench.config.sorter.gates.index(gate), "distance_mm")
             raise BeltsortError(
                 f"Gate {gate.name} would be {reading}. The part is elsewhere, or another was followed.",
-                f"Try again with one part; or mend {where(bench.config, 'sorter', 'gates', place, 'distance_mm')}",
+                f"Try again with one part; or mend {key}.",
             )
     direction = belt.heading.direction
     bench.calibration = bench.calibration.but(direction=direction)
@@ -168,7 +171,7 @@ def _store_travel(bench: Bench, run: Jog, gate: GateSettings) -> None:
     )
     finding = Finding(f"gate {gate.name}", reading)
     if run.parts_seen > 1:
-        advice = f"{run.parts_seen} parts passed. Check in gate.jpg that the first is the one you stopped at the gate."
+        advice = f"{run.parts_seen} parts passed. Check that gate.jpg shows the one at the gate."
         finding = replace(finding, verdict="note", advice=advice)
     bench.tell([finding])
     followed = run.part.views[0]

@@ -90,7 +90,7 @@ def _find_direction(bench: Bench, *, may_stand: bool = False) -> Survey:
             raise BeltsortError("The belt ran both ways.", "Run it forwards only, and try again.")
         refuse_if_hidden(bench.config, "belt", "direction", direction)
         bench.calibration = bench.calibration.but(direction=direction)
-        speed = f"{found.speed_px_s / found.fps:.1f} px a frame; {found.part_count} parts seen"
+        speed = f"{found.speed_px_s / found.fps:.1f} px a frame; parts seen: {found.part_count}"
         findings.append(Finding("direction", f"{direction}, at {speed}"))
     bench.tell(findings)
     assert found.picture is not None
@@ -133,4 +133,4 @@ def _judge_lighting(bench: Bench, found: Survey) -> None:
     bench.tell(lighting_findings(found, exposure_us))
     assert found.picture is not None
     drawing = lighting_drawing(found.picture, bench.geometry, flat_field(found.levels_on_belt()))
-    bench.draw("lighting", drawing, "numbers: % of the brightest belt", "bright red: clipped")
+    bench.draw("lighting", drawing, "numbers: % of the brightest belt", "blue: clipped")

@@ -29,16 +29,18 @@ def record(config: Config, file: Path, seconds: float | None, *, lossy: bool) ->
     if file.exists():
         raise BeltsortError(f"{file} is already there.", "Choose another name, or remove it.")
     stop, done = threading.Event(), Recorded()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         footage = stack.enter_context(Footage(config))
         source = footage.stream() if footage.live or (footage.endless and not seconds) else footage.play()
         start = list(itertools.islice(source, RATE_FRAMES))
         steps_s = [after.t - before.t for before, after in itertools.pairwise(start)] or [1 / 30]
         fps = round(1 / max(statistics.median(steps_s), 1e-3), 2)
         recorder = stack.enter_context(closing(Recorder(file, start[0], max(fps, 0.1), lossy=lossy)))
-        for frame in progress(itertools.chain(start, source), "Recording", seconds and round(seconds * fps)):
+        for frame in progress(
+            itertools.chain(start, source), "Recording", round((seconds or 0) * fps) or None
+        ):
             elapsed_s = frame.t - start[0].t
             if stop.is_set() or (seconds and elapsed_s >= seconds):
                 break

@@ -149,7 +149,7 @@ class GenicamCamera(LiveCamera):
 
     def _discard_backlog(self) -> bool:
         """With no timestamps, nobody knows how old the frames are that piled up during a pause."""
-        backlog = []
+        backlog: list[Any] = []
         while len(backlog) < self._acquirer.num_buffers and (
             waiting := self._acquirer.try_fetch(timeout=0.001, is_raw=True)
         ):

@@ -81,11 +81,12 @@ class LiveCamera(ABC):
 
     def _confirm(self, key: str, asked: Any, got: Any, advice: str = "") -> None:
         if not agrees(key, asked, got):
+            more = " Over USB, pixel_format: MJPG allows more." if key in ("fps", "size") else ""
+            if key in Exposure.model_fields:
+                more = " If it is not in the config, run: beltsort calibrate lighting"
             raise BeltsortError(
                 f"{self.name} was asked for {key} {_shown(asked)}, and reads back {_shown(got)}.",
-                advice
-                or f"Set camera.{key} to a value that this camera offers, or remove it."
-                + (" Over USB, pixel_format: MJPG allows more." if key in ("fps", "size") else ""),
+                advice or f"Set camera.{key} to a value that this camera offers, or remove it.{more}",
             )
 
     def _lost(self, what: str) -> BeltsortError:

@@ -18,7 +18,7 @@ CONTROLS = {"exposure_us": "ExposureTime", "gain": "AnalogueGain", "white_balanc
 
 class PiCamera(LiveCamera):
     def adjust(self, key: str, value: Any = None) -> Any:
-        control = CONTROLS.get(key)
+        control = CONTROLS.get(key, "")
         if control not in self._device.camera_controls:
             return None
         value = value if value is not None else self._metadata().get(control)

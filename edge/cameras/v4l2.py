@@ -44,7 +44,7 @@ class V4l2Camera(LiveCamera):
         if key == "gain":
             self._stop_auto_gain()
         if value is not None:
-            self._device.set(control, round(value / step))
+            self._device.set(control, max(round(value / step), int(value > 0)))
         got = self._device.get(control)
         return None if got < 0 else got * step
 

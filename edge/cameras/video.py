@@ -26,7 +26,7 @@ class VideoFile:
         try:
             self._container = av.open(str(path.absolute()), metadata_errors="replace")
         except av.FFmpegError as error:
-            raise self._unreadable(error.strerror) from error
+            raise self._unreadable(str(error.strerror)) from error
         if not self._container.streams.video:
             self.close()
             raise self._unreadable("it holds no pictures")

@@ -1,0 +1,38 @@
+import cv2
+import numpy as np
+import pytest
+
+from calibration.roi import find_belt
+from edge.sim.camera import SimCamera
+from edge.sim.scene import Scene
+
+SMALL = {"size": (320, 240), "mm_per_px": 0.75, "fps": 10, "seconds": 3, "individuals": 4, "loaded": True}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"belt": "rubber", "flicker": 0.1},
+        {"belt": "white", "grey": True, "direction": "up", "vignetting": 0.4},
+        {"belt": "modular", "skew_deg": 4},
+        {"belt": "smooth", "in_view": 1, "direction": "left", "skew_deg": -3},
+    ],
+)
+@pytest.mark.parametrize("shake_px", [0, 1])
+def test_the_rails_are_masked_and_the_whole_belt_is_kept(keys, shake_px):
+    scene, rng = Scene(**SMALL | keys, rails_mm=24), np.random.default_rng(0)
+    shifts = iter(rng.integers(-shake_px, shake_px + 1, (99, 2)))
+    (x, y, w, h), outlines = find_belt(
+        np.roll(frame.image, next(shifts), (0, 1)) for frame in SimCamera(scene)
+    )
+    outline = np.array(outlines[0] if outlines else [(x, y), (x + w, y), (x + w, y + h), (x, y + h)])
+    edge_mm = scene.view_mm[1] / 2 - 24
+    for along_mm in (-70, 0, 70):
+        for side in (-1, 1):
+            assert cv2.pointPolygonTest(
+                outline, scene.to_frame(along_mm, side * edge_mm), True
+            ) == pytest.approx(0, abs=4)
+
+
+def test_a_standing_belt_under_a_flickering_lamp_is_not_found():
+    assert find_belt(frame.image for frame in SimCamera(Scene(**SMALL, speed_mm_s=0, flicker=0.1))) is None
