@@ -6,16 +6,16 @@ sim:
   # One part in seven is of a kind that was never taught.
   kinds: [screw, screw, screw, nut, nut, nut, key, key, key, coin, coin, coin, washer-m12, bolt]
   defective: 0.12
-  belt: modular
+  belt: green
   speed_mm_s: 290
   in_view: 7
   single_file_mm: 16
   parts: 70
 inspection:
-  screw: [template]
-  nut: [template]
-  key: [template]
-  coin: [template]
+  screw: [template, scratch]
+  nut: [template, scratch]
+  key: [template, scratch]
+  coin: [template, scratch]
 sorter:
   port: sim
   end_takes: [reject]

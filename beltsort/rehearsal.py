@@ -50,7 +50,7 @@ class Rehearsal:
 def rehearse(config: Config, parts_file: Path | None = None) -> Rehearsal:
     if config.camera.source != "sim" or config.sorter.protocol in ("modbus", "native"):
         raise BeltsortError(
-            "`sorter.port: sim` is the virtual sorter, which needs the simulated belt and a one-way protocol.",
+            "`sorter.port: sim` is the virtual sorter. It needs the simulated belt and a one-way protocol.",
             "Set `camera.source: sim`, and `sorter.protocol` to text, lcus or numato; or name a real port.",
         )
     camera = open_source(config)
