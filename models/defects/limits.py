@@ -7,6 +7,8 @@ import numpy as np
 
 SAFETY = 2
 """The tail is estimated from few parts, so the limit aims this far below the stated rate."""
+HEADROOM = 0.1
+"""The least width of the tail, as a share of the median score: a later batch varies more than one lesson."""
 ODD_TAIL_WIDTHS = 6
 MOST_ODD = 0.05
 
@@ -25,10 +27,9 @@ def parts_needed(rate: float) -> int:
 
 def learn_limits(scores: np.ndarray, rate: float) -> Limits:
     """`scores` is parts × checks. The rate holds for all checks together."""
-    logs = np.log(np.maximum(scores, 0.05))
-    middle = np.median(logs, axis=0)
-    spread = np.maximum(np.quantile(logs, 0.85, axis=0) - middle, 0.03)
-    worst = ((logs - middle) / spread).max(axis=1)
+    middle = np.median(scores, axis=0)
+    spread = np.maximum(np.quantile(scores, 0.85, axis=0) - middle, 0.03 * np.maximum(middle, 1))
+    worst = ((scores - middle) / spread).max(axis=1)
     start, excesses = _tail(worst)
     furthest = np.argsort(-worst)[: math.ceil(MOST_ODD * len(worst))]
     odd = furthest[
@@ -38,7 +39,8 @@ def learn_limits(scores: np.ndarray, rate: float) -> Limits:
     start, excesses = _tail(worst)
     fitted = start + max(excesses.mean(), 0.3) * math.log(SAFETY * len(excesses) / len(worst) / rate)
     ranked = worst[min(math.ceil((len(worst) + 1) * (1 - rate)), len(worst)) - 1]
-    return Limits(np.exp(middle + spread * max(fitted, ranked)), odd)
+    least = middle * (1 - HEADROOM * math.log(rate))
+    return Limits(np.maximum(middle + spread * max(fitted, ranked), least), odd)
 
 
 def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:

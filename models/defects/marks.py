@@ -47,7 +47,7 @@ def read_marks(folder: Path, photos: Sequence[Path]) -> dict[Path, list[Mark]]:
     if not any(marks.values()):
         raise BeltsortError(
             f"There are no photos with marked defects in {folder}.",
-            f"Put a defects.csv with the columns {','.join(COLUMNS)} beside the photos, or VOC or YOLO files.",
+            f"Put a defects.csv of {','.join(COLUMNS)} beside the photos, or VOC or YOLO files.",
         )
     return marks
 
