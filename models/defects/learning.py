@@ -4,7 +4,9 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
+import cv2
 import numpy as np
 
 from models.base.pictures import Picture
@@ -15,7 +17,7 @@ from models.defects.golden import choose_goldens
 from models.defects.limits import learn_limits, parts_needed
 from models.defects.settings import LabelInspection
 from models.defects.standard import Placed, Standard, fit_standard
-from models.defects.variation import describe_cells, fit_variation
+from models.defects.variation import LEAST_DISTANCE, describe_cells, fit_variation
 from models.parts import Sample
 
 FOLDS = 5
@@ -23,6 +25,7 @@ VIEWS_A_PART = 3
 MOST_PARTS = 1000
 """More are left out, unless the false-reject rate needs them."""
 GOLDEN_CANDIDATES = 12
+ODD_AREA, MOST_ODD_AREAS = 1.4, 0.2
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ class _Learner:
 def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks:
     label, rate = samples[0].label, settings.false_reject_rate
     order = np.random.default_rng(0).permutation(len(samples))[: max(MOST_PARTS, parts_needed(rate))]
-    samples = [samples[place] for place in order]
+    samples = _of_usual_size([samples[place] for place in order])
     standard = fit_standard([sample.views[0] for sample in samples], settings.detail)
     learners, goldens = _choose_learners(samples, settings, standard)
     if len(samples) - len(goldens) < parts_needed(rate):
@@ -78,9 +81,7 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
             scores[part] = [np.mean([check.look(placed).score for placed in parts[part]]) for check in checks]
     learnt = learn_limits(scores, rate)
     for part in learnt.odd:
-        log.warning(
-            "%s/%s is unlike the other good parts, so the inspection left it out.", label, samples[part].part
-        )
+        _report_odd(samples[part])
     limits = {
         name: max(float(limit), learner.least_limit)
         for (name, learner), limit in zip(learners.items(), learnt.by_check, strict=True)
@@ -93,6 +94,27 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
     return Checks(standard, fit(np.delete(everyone, learnt.odd).tolist()), limits)
 
 
+def _of_usual_size(samples: list[Sample]) -> list[Sample]:
+    """Without the few fragments and clumps that a lesson picks up. Many of another size are another pose."""
+    areas = [
+        np.array([cv2.countNonZero(view.mask) * (view.mm_per_px or 1) ** 2 for view in sample.views])
+        for sample in samples
+    ]
+    usual = np.median([each[0] for each in areas])
+    odd = [bool((np.maximum(each / usual, usual / each) > ODD_AREA).any()) for each in areas]
+    if sum(odd) > MOST_ODD_AREAS * len(samples):
+        return samples
+    for sample in compress(samples, odd):
+        _report_odd(sample)
+    return [sample for sample, is_odd in zip(samples, odd, strict=True) if not is_odd]
+
+
+def _report_odd(sample: Sample) -> None:
+    log.warning(
+        "%s/%s is unlike the other good parts, so the inspection left it out.", sample.label, sample.part
+    )
+
+
 def _choose_learners(
     samples: Sequence[Sample], settings: LabelInspection, standard: Standard
 ) -> tuple[dict[str, _Learner], list[int]]:
@@ -100,7 +122,7 @@ def _choose_learners(
     learners: dict[str, _Learner] = {}
     goldens: list[int] = []
     if "template" in settings.checks:
-        learners["template"] = _Learner(describe_cells, fit_variation, least_limit=4.0)
+        learners["template"] = _Learner(describe_cells, fit_variation, least_limit=LEAST_DISTANCE)
         if standard.faces is None or len(samples) < FEW_NOTES:
             chosen = choose_goldens([sample.views[0] for sample in samples[:GOLDEN_CANDIDATES]])
             if chosen:

@@ -9,6 +9,7 @@ SAFETY = 2
 """The tail is estimated from few parts, so the limit aims this far below the stated rate."""
 HEADROOM = 0.1
 """The least width of the tail, as a share of the median score: a later batch varies more than one lesson."""
+MOST_BEYOND_WORST = 1.0
 ODD_TAIL_WIDTHS = 6
 MOST_ODD = 0.05
 
@@ -39,6 +40,7 @@ def learn_limits(scores: np.ndarray, rate: float) -> Limits:
     start, excesses = _tail(worst)
     fitted = start + max(excesses.mean(), 0.3) * math.log(SAFETY * len(excesses) / len(worst) / rate)
     ranked = worst[min(math.ceil((len(worst) + 1) * (1 - rate)), len(worst)) - 1]
+    fitted = min(fitted, worst[-1] + MOST_BEYOND_WORST)  # from few parts, rather reject too many than too few
     least = middle * (1 - HEADROOM * math.log(rate))
     return Limits(np.maximum(middle + spread * max(fitted, ranked), least), odd)
 

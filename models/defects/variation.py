@@ -24,19 +24,20 @@ AXES = 24
 """So many directions of variation are kept for each place. The rest count as noise."""
 SHRINKAGE = 0.2
 MOST_VIEWS = 400
-RIM_PX = 3
-SHADE_HUES_COVER = np.array([[0.7, 0.7, 0.7, 0], [4, -4, 0, 0], [0, -4, 4, 0], [0, 0, 0, 1]])
+LEAST_DISTANCE = 4.0
+"""No limit is lower, however alike the good parts are."""
+SHADE_HUES_COVER = np.array([[0.7, 0.7, 0.7, 0], [4, -4, 0, 0], [0, -4, 4, 0], [0, 0, 0, 2.5]])
 """From blue, green, red and the mask, each as a share of its mean over the part."""
 
 
 def describe_cells(placed: Placed) -> np.ndarray:
-    """Rows × columns × features, whatever the exposure. The last feature is the share that is part."""
+    """Rows × columns × features, whatever the exposure. The last feature grows with the mask."""
     rows, columns = (side // CELL_PX for side in placed.mask.shape)
     colour = as_colour(placed.image)
-    # The mask's edge is less steady than the picture's, so a rim of real belt stays around the part.
-    near = cv2.dilate(placed.mask, None, iterations=RIM_PX)
-    belt = np.full_like(colour, cv2.mean(colour, cv2.dilate(near, None) & ~near)[:3])
-    shown = cv2.blur(near, (3, 3)) * np.float32(1 / 255)
+    # The belt's texture goes, but not its colour: then a slightly wrong mask hardly moves the part's edge.
+    near = cv2.dilate(placed.mask, None)
+    belt = np.full_like(colour, cv2.mean(colour, cv2.dilate(near, None, iterations=2) & ~near)[:3])
+    shown = cv2.blur(placed.mask, (3, 3)) * np.float32(1 / 255)
     colour = cv2.blendLinear(colour, belt, shown, 1 - shown)
     mean = np.array(cv2.mean(colour, placed.mask)[:3]) + 1
     gradients = gradient_cells(as_grey(colour), CELL_PX // 2, DIRECTIONS, signed=True)
@@ -106,7 +107,7 @@ class Variation(Stored):
 def fit_variation(described: Sequence[np.ndarray], area: np.ndarray) -> Variation:
     """`area` is the inspected area, the size of the standard picture."""
     cells = np.array(described[:MOST_VIEWS])
-    covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.1).astype(np.uint8), None)
+    covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.25).astype(np.uint8), None)
     places = (covered & cv2.resize(area, size_of(covered), interpolation=cv2.INTER_NEAREST_EXACT)) > 0
     neighbours = _neighbours(places)
     rows = cells.reshape(len(cells), places.size, -1)[:, neighbours].reshape(len(cells), len(neighbours), -1)
