@@ -25,9 +25,8 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             first_lines[name] = key.start_mark.line + 1
         # A section whose keys are all commented out means its defaults.
-        return {
-            key: value for key, value in super().construct_mapping(node, deep).items() if value is not None
-        }
+        node.value = [(key, value) for key, value in node.value if value.value != "" or value.style]
+        return super().construct_mapping(node, deep)
 
 
 # Scalars stay text until their key's type reads them, so labels such as `no` and `0815` survive.

@@ -9,7 +9,7 @@ import numpy as np
 from edge.cameras.camera import Frame
 from edge.line import Line
 from edge.overlay import Overlay, draw, overlay_of
-from edge.vision.evidence import STRONG, TINTED, VIVID
+from edge.vision.evidence import ANY, STRONG, TINTED, VIVID
 from models.base.pictures import Picture, write_picture
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class StagePictures:
         model, (x, y, w, h) = belt.segmenter.belt, belt.grid.roi
         bits = belt.segmenter.compare(cells)
         difference = np.zeros((*bits.shape, 3), np.uint8)
-        for bit, colour in ((0xFF, 90), (TINTED, (20, 110, 150)), (STRONG, 255), (VIVID, (40, 190, 255))):
+        for bit, colour in ((ANY, 90), (TINTED, (20, 110, 150)), (STRONG, 255), (VIVID, (40, 190, 255))):
             difference[bits & bit > 0] = colour
         panels = {
             "1 learnt belt": np.clip(model.reference * model.gain, 0, 255).astype(np.uint8),

@@ -6,14 +6,16 @@ import cv2
 import numba
 import numpy as np
 
-from edge.vision.evidence import Tolerance, compare
-from edge.vision.morphology import grow
+from edge.vision.evidence import ANY, Tolerance, compare, having
+from edge.vision.morphology import grow, opened
 from models.base.pictures import Picture
 
 LIKE_BELT = 0.17
 """Within this share of the belt's colour, a cell has a say in the flat field."""
-LIGHT_TILES = (3, 5, 8, 8, 12, 12, 16, 16, 16)
+LIGHT_TILES = (3, 4, 5, 8, 8, 12, 12, 16, 16, 16)
 """The flat field is fitted from coarse to fine, so that it follows the light and not the parts."""
+PARTS_SHOW_AT_TILES = 5
+UNLIKE_BELT = Tolerance(0.3, 0.4, 1.0, (0.2,) * 6)
 
 
 class BeltModel:
@@ -25,12 +27,16 @@ class BeltModel:
     def __init__(self, pictures: Sequence[Picture], usable: Picture, *, trust_border: bool = False) -> None:
         """Learns from pictures of cells in which parts may cover up to half of the belt."""
         self.usable = usable
+        """255 on the cells that show belt, and not rails."""
         self.gain = np.ones(pictures[0].shape[2], np.float32)
         self.reference = np.empty(pictures[0].shape, np.float32)
         self.reference[:] = _commonest_colour(pictures, usable, trust_border)
         self._publish()
+        bare = [usable] * len(pictures)
         for tiles in LIGHT_TILES:
-            self._fit_light(pictures, [usable] * len(pictures), tiles, 1.0)
+            if tiles == PARTS_SHOW_AT_TILES:
+                bare = [self._away_from_parts(cells) for cells in pictures]
+            self._fit_light(pictures, bare, tiles, 1.0)
 
     def read_gain(self, cells: Picture) -> np.ndarray:
         """Follows flicker, steps and white balance within the one picture."""
@@ -49,6 +55,13 @@ class BeltModel:
         chosen = where > 0
         self.reference[chosen] = cells[chosen] / self.gain
         self._publish()
+
+    def _away_from_parts(self, cells: Picture) -> Picture:
+        """Else the flat field creeps down a part's shadow. A dark corner is no part, and is followed."""
+        self.read_gain(cells)
+        unlike = np.pad(opened(having(self.compare(cells, UNLIKE_BELT), ANY), 4), 1, constant_values=255)
+        cv2.floodFill(unlike, None, (0, 0), 0)
+        return self.usable & ~grow(unlike[1:-1, 1:-1], 13)
 
     def _fit_light(
         self, pictures: Sequence[Picture], bare: Sequence[Picture], tiles: int, rate: float
@@ -102,12 +115,12 @@ def _sum_residuals(
         for x in range(y // 3 % 3, width, 3):
             if not bare[y, x]:
                 continue
-            worst = np.float32(0)
+            worst = level = np.float32(0)
             for channel in range(channels):
                 expected = min(belt[y, x, channel] * gain[channel], np.float32(255))
                 residual[channel] = (cells[y, x, channel] - expected) / (expected + np.float32(12))
-                worst = max(worst, abs(residual[channel]))
-            if worst < LIKE_BELT:
+                worst, level = max(worst, abs(cells[y, x, channel] - expected)), max(level, expected)
+            if worst < LIKE_BELT * (level + 12):
                 tile_x = x * sums.shape[1] // width
                 for channel in range(channels):
                     sums[tile_y, tile_x, channel] += residual[channel]

@@ -1,11 +1,13 @@
 """Takes a clump of plump, convex parts apart at its necks."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from models.base.pictures import Picture
 
-CONVEX = 0.9
+CONVEX = 0.88
 """A convex part fills at least this share of its hull."""
 NECK = 0.87
 """Two parts meet where the clump is at most this share of the narrower one's width."""
@@ -13,35 +15,63 @@ SLIM_NECK = 0.5
 """For a piece much narrower than the widest, which could as well be a tooth of a key."""
 PLUMP = 2.1
 """A plump part's area is at most this many times that of the largest disc in it."""
-WORKING_RADIUS = 20
+CREASE = 0.09
+"""A step of this share of the brightness, within three pixels, can be where two parts meet."""
+WORKING_RADIUS = 12
 
 
-def split_clump(mask: Picture, outline: np.ndarray) -> list[tuple[Picture, bool]]:
-    """Each piece's mask and whether it looks like one part; or nothing, for a blob to be left whole."""
+class Piece(NamedTuple):
+    mask: Picture
+    single: bool
+    """It looks like one part."""
+
+
+Core = tuple[int, int, float]
+"""The centre and radius of a thick place."""
+
+
+def split_clump(mask: Picture, outline: np.ndarray, pixels: Picture, steepness: Picture) -> list[Piece]:
+    """The pieces of a clump; or the whole mask, if it shows no clear signs of being one."""
+    whole = [Piece(mask, True)]
     area = cv2.contourArea(outline)
     if area > 0.95 * cv2.contourArea(cv2.convexHull(outline)):
-        return []
+        return whole
     solid = _with_bores_filled(mask)
-    depth = cv2.distanceTransform(solid, cv2.DIST_L2, 5)
+    depth = cv2.distanceTransform(solid, cv2.DIST_L2, 3)
     radius = float(depth.max())
-    if radius < 6 or area < 1.4 * np.pi * radius**2:
-        return []
+    discs = area / (np.pi * radius**2)
+    if radius < 6 or discs < 1.4:
+        return whole
     cores = _cores(depth, radius)
+    pieces = _pieces(mask, solid, cores, PLUMP)
+    if not (pieces and all(piece.single for piece in pieces)) and (len(cores) > 1 or discs < 4):
+        # Parts in a heap leave no gaps, but smooth ones still show creases where they meet.
+        level = cv2.convertScaleAbs(pixels[..., pixels.shape[2] // 2], alpha=CREASE, beta=2)
+        depth = cv2.distanceTransform(solid & cv2.compare(steepness, level, cv2.CMP_LE), cv2.DIST_L2, 3)
+        smooth_cores = _cores(depth, float(depth.max())) if depth.max() > max(0.25 * radius, 6) else []
+        if len(smooth_cores) > max(len(cores), 2) or len(smooth_cores) == len(cores):
+            pieces = _pieces(mask, solid, smooth_cores, 1.6 * PLUMP) or pieces
+    return pieces or whole
+
+
+def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> list[Piece]:
     if len(cores) < 2:
         return []
     owners = _nearest_core(solid, cores)
-    pieces = []
-    for number, (_, _, core_radius) in enumerate(cores):
-        piece = cv2.compare(owners, number + 1, cv2.CMP_EQ)
-        edge = max(cv2.findContours(piece, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
-        piece_area = cv2.contourArea(edge)
-        convex = piece_area > CONVEX * cv2.contourArea(cv2.convexHull(edge))
-        pieces.append((piece & mask, convex and piece_area < PLUMP * np.pi * core_radius**2, piece_area))
-    single_areas = [piece_area for _, single, piece_area in pieces if single]
+    pieces, single_areas = [], []
+    for number, (_, _, radius) in enumerate(cores):
+        share = cv2.compare(owners, number + 1, cv2.CMP_EQ)
+        edge = max(
+            cv2.findContours(share, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea
+        )
+        area = cv2.contourArea(edge)
+        single = CONVEX * cv2.contourArea(cv2.convexHull(edge)) < area < plump * np.pi * radius**2
+        piece = cv2.drawContours(np.zeros_like(mask), [edge], -1, 255, cv2.FILLED) & mask
+        pieces += [Piece(piece, single)] if cv2.countNonZero(piece) else []
+        single_areas += [area] if single else []
     # A screw with a glint across its neck has one plump piece; a clump has several.
-    if len(single_areas) < 2 or sum(single_areas) < 0.3 * area:
-        return []
-    return [(piece, single) for piece, single, _ in pieces]
+    convincing = len(single_areas) > 1 and sum(single_areas) > 0.3 * cv2.countNonZero(solid)
+    return pieces if convincing else []
 
 
 def _with_bores_filled(mask: Picture) -> Picture:
@@ -54,12 +84,12 @@ def _with_bores_filled(mask: Picture) -> Picture:
     return solid
 
 
-def _cores(depth: np.ndarray, radius: float) -> list[tuple[int, int, float]]:
+def _cores(depth: np.ndarray, radius: float) -> list[Core]:
     """The centre and radius of each thick place that a neck parts from all thicker ones."""
     step = max(1, int(radius / WORKING_RADIUS))
     depth = np.ascontiguousarray(depth[::step, ::step])
     peaks = np.argwhere((depth >= cv2.dilate(depth, np.ones((5, 5), np.uint8))) & (depth > 0.4 * radius))
-    cores: list[tuple[int, int, float]] = []
+    cores: list[Core] = []
     joined = np.zeros((depth.shape[0] + 2, depth.shape[1] + 2), np.uint8)
     for y, x in sorted(peaks.tolist(), key=lambda peak: -depth[peak[0], peak[1]]):
         height = float(depth[y, x])
@@ -74,7 +104,7 @@ def _cores(depth: np.ndarray, radius: float) -> list[tuple[int, int, float]]:
     return cores
 
 
-def _nearest_core(solid: Picture, cores: list[tuple[int, int, float]]) -> Picture:
+def _nearest_core(solid: Picture, cores: list[Core]) -> Picture:
     """Each pixel's core, from 1, by power distance: that draws the border through the neck."""
     ys, xs = (np.arange(size, dtype=np.float32) for size in solid.shape)
     nearest = np.full(solid.shape, np.inf, np.float32)

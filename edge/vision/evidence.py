@@ -10,16 +10,22 @@ from models.base.pictures import Picture
 
 # The bits of a pixel's evidence.
 DARKER = 1
-BRIGHTER = 32
-DEEP = 2
+BRIGHTER = 2
+DEEP = 4
 """Darker than most shadows."""
-STRONG = 4
+STRONG = 8
 """Far darker or brighter than the belt."""
-TINTED = 8
+TINTED = 16
 """Not the belt's colour, as its sheen could be."""
-VIVID = 16
+PALE = 32
+"""Has lost much of a coloured belt's colour, which its shadows keep."""
+VIVID = 64
 """Far from the belt's colour."""
+ANY = 255
 
+COLOURED_BELT = 0.4
+"""The strength of colour, as a share of its brightness, from which a belt's own colour is enough to go by."""
+PALE_SHARE = 0.62
 USUAL_SHADOW = 0.62
 DARKEST_SHADOW = 0.45
 BRIGHTEST_STAIN = 1.5
@@ -91,13 +97,19 @@ def _compare(
     per_limit = np.float32(1) / limits
     less_b, less_g, less_r = -per_limit[2], -per_limit[3], -per_limit[4]
     more_b, more_g, more_r = per_limit[5], per_limit[6], per_limit[7]
-    third = np.float32(1 / 3)
+    third, black = np.float32(1 / 3), np.float32(5)
     for i in range(len(evidence)):
         b, g, r = np.float32(picture[3 * i]), np.float32(picture[3 * i + 1]), np.float32(picture[3 * i + 2])
         belt_b = min(belt[3 * i] * blue_gain, white)
         belt_g = min(belt[3 * i + 1] * green_gain, white)
         belt_r = min(belt[3 * i + 2] * red_gain, white)
         contrast[i] = np.uint8(max(abs(b - belt_b), abs(g - belt_g), abs(r - belt_r)))
+        mean, belt_mean = (b + g + r) * third, (belt_b + belt_g + belt_r) * third
+        belt_colour = (belt_b - belt_mean) ** 2 + (belt_g - belt_mean) ** 2 + (belt_r - belt_mean) ** 2
+        kept = b * (belt_b - belt_mean) + g * (belt_g - belt_mean) + r * (belt_r - belt_mean)
+        pale = (kept * (belt_mean + black) < np.float32(PALE_SHARE) * belt_colour * (mean + black)) & (
+            belt_colour > (np.float32(COLOURED_BELT) * (belt_mean + black)) ** 2
+        )
         belt_power = belt_b * belt_b + belt_g * belt_g + belt_r * belt_r + np.float32(1)
         shade = (b * belt_b + g * belt_g + r * belt_r) / belt_power
         belt_level = np.sqrt(belt_power * third)
@@ -106,7 +118,9 @@ def _compare(
         off_colour = max(b * less_b, g * less_g, r * less_r, b * more_b, g * more_g, r * more_r)
         allowed = max(belt_level * max(shade, np.float32(0.7)), np.float32(DIM_LEVEL))
         grade = _grade(shade * belt_level, belt_level, level_limits)
-        evidence[i] = grade + (off_colour > allowed) * TINTED + (off_colour > allowed + allowed) * VIVID
+        evidence[i] = (
+            grade + pale * PALE + (off_colour > allowed) * TINTED + (off_colour > allowed + allowed) * VIVID
+        )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -120,16 +134,16 @@ def peel_shadows(
     one that is brighter than the belt or of another colour, even deep shadows can safely go.
     """
     height, width = evidence.shape
+    no_shadow = STRONG | VIVID | (0 if distinct else DEEP)
     mask = np.empty((height, width), np.uint8)
     soft = np.empty((height, width), np.uint8)
     for y in range(height):
         for x in range(width):
             mask[y, x] = 255 if evidence[y, x] else 0
-            if distinct:
-                steepest = min(max(edge_levels, contrast[y, x] // 2), 2 * edge_levels)
-            else:
-                steepest = edge_levels // 2 if evidence[y, x] & DEEP else edge_levels
-            soft[y, x] = 255 if (evidence[y, x] & (STRONG | VIVID) == 0) & (steepness[y, x] < steepest) else 0
+            steepest = (
+                min(max(edge_levels, contrast[y, x] // 2), 2 * edge_levels) if distinct else edge_levels
+            )
+            soft[y, x] = 255 if (evidence[y, x] & no_shadow == 0) & (steepness[y, x] < steepest) else 0
     lit = np.empty(width, np.uint8)
     for first, last, step in ((0, height, 1), (height - 1, -1, -1)):
         lit[:] = 0

@@ -61,11 +61,13 @@ class FreezeDetector:
 
 
 class Health:
-    def __init__(self, cells: Picture) -> None:
+    def __init__(self, cells: Picture, usable: Picture) -> None:
         self.fault: Fault | None = None
         self.blind = False
         """The latest look did not show the belt; it becomes a fault if it lasts."""
         self._grain = _grain(cells)
+        self.textured = self._grain > CLEAR_GRAIN
+        self._belt_cells = cv2.countNonZero(usable)
         self._seen_t = 0.0
         self._first_edges: list[float] = []
         self._edges: deque[float] = deque(maxlen=JUDGED_PARTS)
@@ -78,12 +80,12 @@ class Health:
         soft_parts = judged and statistics.median(self._edges) < 0.6 * statistics.median(self._first_edges)
         return DEFOCUSED if soft_parts or self._soft_belt else None
 
-    def check(self, cells: Picture, mask: Picture, gain: float, t: float) -> None:
+    def check(self, cells: Picture, bare: Picture, gain: float, t: float) -> None:
         trouble = None
         kept = _grain(cells) / (self._grain * gain) if self._grain * gain > CLEAR_GRAIN else 1.0
         if gain < DARK_GAIN:
             trouble = NO_LIGHT
-        elif cv2.countNonZero(mask) > 0.9 * mask.size or (kept < 0.3 and _contrast(cells) < 4):
+        elif cv2.countNonZero(bare) < 0.1 * self._belt_cells or (kept < 0.3 and _contrast(cells) < 4):
             trouble = BELT_HIDDEN
         self.blind = trouble is not None
         if not self.blind:

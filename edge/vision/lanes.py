@@ -80,12 +80,15 @@ def _read_edges(
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def moving_edges(edges: np.ndarray, still: np.ndarray) -> np.ndarray:
+def moving_edges(edges: np.ndarray, still: np.ndarray, barred: np.ndarray) -> np.ndarray:
     """Without noise and the edges that stand still, and with glaring ones subdued."""
     moving = np.empty_like(edges)
     for lane in range(edges.shape[0]):
         for i in range(edges.shape[1]):
-            size = max(abs(edges[lane, i]) - np.float32(1.5) * still[lane, i] - np.float32(1), np.float32(0))
+            size = max(
+                abs(edges[lane, i]) - np.float32(1.5) * still[lane, i] - barred[lane, i] - np.float32(1),
+                np.float32(0),
+            )
             size /= np.float32(1) + size * np.float32(1 / 40)
             moving[lane, i] = size if edges[lane, i] > 0 else -size
     return moving
@@ -166,7 +169,7 @@ def _best_peak(
         # clearly better than what was expected.
         grain = _grain_likeness(edges, before, peak[0]) if len(peaks) > 1 else 0.0
         miss = abs(peak[0] - expected)
-        doubt = 1.5 * (1 - grain) - peak[1] + 0.06 * miss / (miss + 4)
+        doubt = 1.5 * (1 - grain) - peak[1] + 0.1 * miss / (miss + 4)
         if doubt < least_doubt:
             best, least_doubt = peak, doubt
     return best

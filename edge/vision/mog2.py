@@ -24,7 +24,7 @@ class Mog2Segmenter(Segmenter):
     def find_mask(self, cells: Picture) -> Picture:
         self.belt.read_gain(cells)
         mask = self._mog2.apply(cells, learningRate=0) & self.belt.usable
-        return self._clean(mask, self.compare(cells))
+        return self._clean(mask)
 
     def follow_light(self, cells: Picture, mask: Picture, moved: bool) -> None:
         if moved:  # on a stopped belt the parts would fade into the background

@@ -12,7 +12,7 @@ from models.base.pictures import Picture
 @cache
 def _element(size: int) -> np.ndarray:
     # A square is far quicker, and at these sizes nearly a disc.
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE if 3 < size < 12 else cv2.MORPH_RECT, (size, size))
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE if 3 < size < 24 else cv2.MORPH_RECT, (size, size))
 
 
 def grow(mask: Picture, size: int) -> Picture:

@@ -61,7 +61,7 @@ class MovingBelt:
         self._looked_t = self._lit_t = -float("inf")
         self._looked_px = self._lit_px = 0.0
         self._scenery = self._learn_scenery(pictures, motion)
-        self.health = Health(grid.shrink(pictures[-1]))
+        self.health = Health(grid.shrink(pictures[-1]), self.segmenter.belt.usable)
 
     def see(self, frame: Frame) -> list[SeenPart]:
         self._measure(frame)
@@ -91,7 +91,7 @@ class MovingBelt:
         else:
             odometer, sign = self._odometer, self.heading.sign
             odometer.slope, odometer.travel_px = self.heading.slope, sign * self.travel_px
-            odometer.measure(frame)
+            odometer.measure(frame, shows_stops=self.health.textured or self._part_in_view())
             self.travel_px, self.coasting = sign * odometer.travel_px, odometer.coasting
             self.speed_px_s = sign * odometer.speedometer.speed_px_s
         if elapsed_s > GAP_PERIODS * self.period_s and self.coasting:
@@ -101,20 +101,27 @@ class MovingBelt:
         self.farthest_px = max(self.farthest_px, self.travel_px)
         self.crossings.add(frame.t, self.travel_px)
 
+    def _part_in_view(self) -> bool:
+        looked_px, blobs = self.last_look
+        end_px = self.tracker.view[1] - (self.travel_px - looked_px)
+        return any(self.heading.to_belt(blob.x, blob.y)[0] < end_px for blob in blobs)
+
     def _look(self, frame: Frame, stride_px: float) -> list[SeenPart]:
         segmenter, belt = self.segmenter, self.segmenter.belt
         self._looked_t, self._looked_px = frame.t, self.travel_px
         cells = self.grid.shrink(frame.image)
         mask = segmenter.find_mask(cells)
-        self.health.check(cells, mask, float(belt.gain.mean()), frame.t)
+        self.health.check(cells, belt.usable & ~mask, float(belt.gain.mean()), frame.t)
         if self.health.blind:
             if self.health.fault:
                 self.tracker.interrupt()
             return self.tracker.look([], lambda blob: [], self.travel_px, stride_px)
-        scenery = self._scenery.watch(mask, self.heading.sign * self.travel_px / self.grid.cell_px)
-        if scenery is not None:
-            belt.absorb(cells, scenery)
-            mask = mask & ~scenery
+        self._scenery.add(mask)
+        travel_cells = self.heading.sign * self.travel_px / self.grid.cell_px
+        if self._scenery.is_due(travel_cells):
+            still = self._scenery.judge(mask, travel_cells)
+            self._set_aside(cells, still)
+            mask = mask if still is None else segmenter.find_mask(cells)
         blobs = find_blobs(mask, self.grid)
         self.last_look = self.travel_px, blobs
         parts = self.tracker.look(
@@ -129,19 +136,24 @@ class MovingBelt:
             self.on_look(frame, cells, mask)
         return parts
 
+    def _set_aside(self, cells: Picture, still: Picture | None) -> None:
+        before, vertical = self.segmenter.belt.usable, self.heading.vertical
+        self.segmenter.set_aside(cells, still)
+        usable = self.segmenter.belt.usable
+        if usable is not before or not self.travel_px:
+            self._odometer.keep_to(usable)
+            across = 0.95 * float(np.median(np.count_nonzero(usable, axis=int(vertical))))
+            self.segmenter.outliner.seam_cells = (across, math.inf) if vertical else (math.inf, across)
+
     def _learn_scenery(self, pictures: list[Picture], motion: Motion) -> Scenery:
         shrunk = [self.grid.shrink(picture) for picture in pictures[:-1:2] + pictures[-1:]]
         masks = [self.segmenter.find_mask(cells) for cells in shrunk]
         scenery = Scenery(masks[0], 0.0, motion.vertical)
         for mask in masks:
             scenery.add(mask)
-        still = scenery.judge(masks[-1], motion.travel_px / self.grid.cell_px, rails=True)
-        moving = self.segmenter.belt.usable
-        if still is not None:
-            self.segmenter.belt.absorb(shrunk[-1], still)
-            moving = moving & ~still
-        across = 0.95 * float(np.median(np.count_nonzero(moving, axis=int(motion.vertical))))
-        self.segmenter.outliner.seam_cells = (across, math.inf) if motion.vertical else (math.inf, across)
+        self._set_aside(
+            shrunk[-1], scenery.judge(masks[-1], motion.travel_px / self.grid.cell_px, first_time=True)
+        )
         return Scenery(self.segmenter.find_mask(shrunk[0]), 0.0, motion.vertical)
 
 

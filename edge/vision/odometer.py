@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
-from edge.vision.lanes import Edges, Match, find_shift, moving_edges, read_edges, sample_px
+from edge.vision.lanes import Edges, find_shift, moving_edges, read_edges, sample_px
 from edge.vision.speedometer import Speedometer
+from models.base.pictures import Picture
 
 NEAR_SAMPLES = 8
 KEY_SHARE = 1 / 8
@@ -31,21 +33,36 @@ class Odometer:
         self._still = np.min(
             [np.abs(read_edges(frame.image, roi, vertical, 0.0)) for frame in frames], axis=0
         )
+        self._barred = np.zeros_like(self._still)
         self._t: float | None = None
         self._key = self._last = Edges(self._still, np.zeros_like(self._still))
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
 
-    def measure(self, frame: Frame) -> None:
+    def keep_to(self, usable: Picture) -> None:
+        """Leaves out what is 0 in this mask of the ROI."""
+        lanes = cv2.transpose(usable) if self._vertical else usable
+        whole = cv2.resize(lanes, self._still.shape[::-1], interpolation=cv2.INTER_AREA) == 255
+        self._barred = np.where(whole, 0, 255).astype(np.float32)
+
+    def measure(self, frame: Frame, *, shows_stops: bool = True) -> None:
+        """On a smooth, empty belt, whatever seems to stand still is only a flaw of the picture."""
         edges = self._edges_of(frame)
         step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
         expected_px = self.travel_px + self.speedometer.speed_px_s * (
             0 if self._t is None else frame.t - self._t
         )
-        match = self._match(edges, (expected_px - self._key_travel_px) / step_px)
-        if self._last is not self._key and (match is None or match.agreement < 0.7 * self._key_agreement):
+        match = None
+        if self._last is not self._key:
+            match = find_shift(edges, self._key, (expected_px - self._key_travel_px) / step_px, NEAR_SAMPLES)
+        if match is None or match.agreement < 0.8 * self._key_agreement:
             self._rekey(self._last)
-            match = self._match(edges, (expected_px - self._key_travel_px) / step_px)
+            match = find_shift(
+                edges, self._key, (expected_px - self.travel_px) / step_px, edges.raw.shape[1] // 2
+            )
+        if match and not shows_stops:
+            moved_px = self._key_travel_px + match.shift * step_px - self.travel_px
+            match = None if abs(moved_px) < 0.5 * abs(expected_px - self.travel_px) else match
         self.coasting = match is None and self._t is not None
         self.agreement = match.agreement if match else 0.0
         self._key_agreement = max(self._key_agreement, self.agreement)
@@ -63,14 +80,7 @@ class Odometer:
 
     def _edges_of(self, frame: Frame) -> Edges:
         raw = read_edges(frame.image, self._roi, self._vertical, self._key_slope)
-        return Edges(raw, moving_edges(raw, self._still))
-
-    def _match(self, edges: Edges, expected: float) -> Match | None:
-        if self._last is not self._key:
-            near = find_shift(edges, self._key, expected, NEAR_SAMPLES)
-            if near and near.agreement > 0.9 * self._key_agreement:
-                return near
-        return find_shift(edges, self._key, expected, edges.raw.shape[1] // 2)
+        return Edges(raw, moving_edges(raw, self._still, self._barred))
 
     def _rekey(self, edges: Edges) -> None:
         self._key, self._key_travel_px, self._key_agreement = edges, self.travel_px, 0.0

@@ -19,18 +19,15 @@ class Scenery:
         self._rail_since = travel_cells
         self._restart(mask, travel_cells)
 
-    def watch(self, mask: Picture, travel_cells: float) -> Picture | None:
-        """Now and then, the cells of the mask that turned out to be scenery."""
-        self.add(mask)
-        if abs(travel_cells - self._start_cells) < WATCH_SHARE * self._length:
-            return None
-        overlong = abs(travel_cells - self._rail_since) > LONGEST_PART_VIEWS * self._length
-        return self.judge(mask, travel_cells, rails=overlong)
+    def is_due(self, travel_cells: float) -> bool:
+        return abs(travel_cells - self._start_cells) >= WATCH_SHARE * self._length
 
     def add(self, mask: Picture) -> None:
         self._always &= mask
 
-    def judge(self, last: Picture, travel_cells: float, *, rails: bool) -> Picture | None:
+    def judge(self, last: Picture, travel_cells: float, *, first_time: bool = False) -> Picture | None:
+        """The cells of the mask that turned out to be scenery."""
+        rails = first_time or abs(travel_cells - self._rail_since) > LONGEST_PART_VIEWS * self._length
         moved = round(travel_cells - self._start_cells)
         first, always = self._first, self._always
         self._restart(last, travel_cells)

@@ -6,12 +6,15 @@ import cv2
 import numpy as np
 
 from edge.vision.belt_model import BeltModel
+from edge.vision.evidence import ANY, STRONG, VIVID, compare, having
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
-from edge.vision.morphology import closed, opened
+from edge.vision.morphology import closed, grow, opened
 from edge.vision.outliner import Outliner
 from edge.vision.texture import blurred, learn_texture
 from models.base.pictures import Picture
+
+RAIL_MARGIN_CELLS = 7
 
 
 class Segmenter:
@@ -19,7 +22,7 @@ class Segmenter:
         self, frames: Sequence[Picture], grid: Grid, geometry: Geometry, *, trust_border: bool = False
     ) -> None:
         self.grid = grid
-        usable = np.full(grid.shape, 255, np.uint8)
+        self._masked = usable = np.full(grid.shape, 255, np.uint8)
         if geometry.belt_mask is not None:
             usable[grid.shrink(geometry.belt_mask)[..., 0] < 255] = 0
         self.belt = BeltModel([grid.shrink(frame) for frame in frames], usable, trust_border=trust_border)
@@ -29,18 +32,38 @@ class Segmenter:
     def find_mask(self, cells: Picture) -> Picture:
         """255 on the cells that are not plain belt."""
         self.belt.read_gain(cells)
-        evidence = self.compare(cells)
-        return self._clean(cv2.compare(evidence, 0, cv2.CMP_GT), evidence)
+        return self._clean(having(self.texture.without_marks(self.compare(cells), self.grid.cell_px), ANY))
 
     def compare(self, cells: Picture) -> Picture:
         blur, tolerance = self.texture.coarse
         return self.belt.compare(blurred(cells, blur), tolerance)
 
+    def set_aside(self, cells: Picture, still: Picture | None) -> None:
+        """Rails are ignored, with a margin for a shaking camera. Glare and dirt become background."""
+        belt = self.belt
+        if still is None and belt.usable is self._masked:
+            return
+        evidence = compare(cells, belt.picture, belt.gain, self.texture.coarse.tolerance)[0]
+        striking = having(evidence, STRONG | VIVID)
+        rails = self._masked & ~belt.usable & grow(having(evidence, ANY), RAIL_MARGIN_CELLS)
+        if still is not None:
+            beside = np.pad(still | ~belt.usable, 1, constant_values=255)
+            cv2.floodFill(beside, None, (0, 0), 1)
+            rails |= grow(
+                still & striking & cv2.compare(beside[1:-1, 1:-1], 1, cv2.CMP_EQ), RAIL_MARGIN_CELLS
+            )
+            belt.absorb(cells, still & ~rails)
+        usable = self._masked & ~rails
+        if cv2.countNonZero(rails) == 0:
+            belt.usable = self._masked
+        elif cv2.countNonZero(usable[::8, ::8]):
+            belt.usable = usable
+
     def follow_light(self, cells: Picture, mask: Picture, moved: bool) -> None:
         self.belt.follow_light(cells, mask)
 
-    def _clean(self, mask: Picture, evidence: Picture) -> Picture:
+    def _clean(self, mask: Picture) -> Picture:
         """Closes generously: parts that it joins come apart again when they are outlined."""
-        grid = self.grid
-        mask = opened(self.texture.without_marks(mask, evidence, grid.cell_px), grid.open_px // grid.cell_px)
-        return closed(mask, grid.close_px // grid.cell_px + 2)
+        cell, hole = self.grid.cell_px, self.texture.hole_px
+        mask = closed(opened(mask, self.grid.open_px // cell), self.grid.close_px // cell + 2)
+        return opened(mask, hole // cell * 2 // 3)

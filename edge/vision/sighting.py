@@ -53,7 +53,7 @@ def sight(
 
 def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:
     here = belt.picture[int(y - grid.roi[1]) // grid.cell_px, int(x - grid.roi[0]) // grid.cell_px]
-    flat_field = min(max(sum(here.tolist()) / len(here) / max(belt.level, 1), 0.6), 1.5)
+    flat_field = min(max(sum(here.tolist()) / len(here) / max(belt.level, 1), 0.75), 1.4)
     factors = [1 / (max(gain, 0.1) * flat_field) for gain in belt.gain.tolist()]
     if all(abs(factor - 1) < 0.03 for factor in factors):
         return image.copy()

@@ -5,6 +5,7 @@ from collections import deque
 
 STEADY_S = 0.5
 QUICK_S = 0.025
+SAME_MOMENT_S = 1e-4
 JITTER_PX = 0.8
 
 
@@ -17,6 +18,8 @@ class Speedometer:
 
     def read(self, t: float, travel_px: float) -> None:
         readings = self._readings
+        if readings and t - readings[-1][0] < SAME_MOMENT_S:
+            return
         readings.append((t, travel_px))
         first_t, first_px = self._reading_before(t - STEADY_S)
         if t <= first_t:
@@ -45,4 +48,4 @@ class Speedometer:
 
 def _median_speed(readings: list[tuple[float, float]]) -> float:
     pairs = zip(readings, readings[len(readings) // 2 :], strict=False)
-    return statistics.median((px - px0) / max(t - t0, 1e-6) for (t0, px0), (t, px) in pairs)
+    return statistics.median((px - px0) / (t - t0) for (t0, px0), (t, px) in pairs)

@@ -9,7 +9,8 @@ import numpy as np
 
 from edge.vision.belt_model import BeltModel
 from edge.vision.evidence import (
-    BRIGHTER,
+    ANY,
+    COLOURED_BELT,
     DARKER,
     DEEP,
     DIM_LEVEL,
@@ -21,20 +22,14 @@ from edge.vision.evidence import (
     having,
 )
 from edge.vision.grid import Grid
-from edge.vision.morphology import closed, grow, opened
+from edge.vision.morphology import grow, opened
 from models.base.pictures import Picture
 
 SIGMAS = 4.0
 THIN_MARK = 1 / 70
 """The widest line on the belt that is not taken for a part, as a share of the view."""
 SAMPLES = 8000
-NO_MARK = np.array(
-    [255 * bool(bits & (BRIGHTER | VIVID) or bits & (TINTED | DEEP) == TINTED) for bits in range(256)],
-    np.uint8,
-)
-"""For each kind of evidence, 255 if the belt's own marks never give it."""
-
-
+COULD_BE_MARK = np.array([255 * bool(bits & DARKER and not bits & VIVID) for bits in range(256)], np.uint8)
 ROUGH = 0.2
 """A belt that strays further than this hides parts, and is blurred if that helps."""
 
@@ -51,14 +46,21 @@ class Texture:
     sharp: Detail
     broad: Detail | None
     mark_px: int
-    """The width of the belt's own dark hinge lines and holes; 1 if it has none."""
+    """The width of the belt's own dark hinge lines; 1 if it has none."""
     coloured: bool
 
-    def without_marks(self, mask: Picture, evidence: Picture, cell_px: int) -> Picture:
-        if self.mark_px == 1:
-            return mask
-        thick = opened(closed(mask, 3 // cell_px), -(-self.mark_px // cell_px) + 1)
-        return mask & (thick | cv2.LUT(evidence, NO_MARK))
+    hole_px: int
+    """The width of its perforations, through which any smaller part would fall; 0 if it has none."""
+
+    def without_marks(self, evidence: Picture, cell_px: int) -> Picture:
+        """The evidence, cleared where it shows the belt's own lines and holes."""
+        if self.hole_px:
+            black = cv2.inRange(evidence & ~np.uint8(TINTED), DARKER | DEEP | STRONG, DARKER | DEEP | STRONG)
+            evidence = evidence & ~grow(black & ~opened(black, self.hole_px // cell_px + 1), 4 // cell_px + 1)
+        if self.mark_px > 1:
+            dark = cv2.LUT(evidence, COULD_BE_MARK)
+            evidence = evidence & ~(dark & ~opened(dark, -(-self.mark_px // cell_px) + 1))
+        return evidence
 
 
 def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
@@ -73,8 +75,9 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     limit = max(round(THIN_MARK * cell * (width * height) ** 0.5), 3)
     pixels, steepness = grid.smoothed(frame, (0, 0, width, height), 3)
     rough = belt.compare(cells, _tolerance(cells[at], expected, steepness[within]))
-    thick = opened(having(rough, 0xFF), 3 * limit // (2 * cell) + 1)
-    clear = grow(thick, 4 * limit // cell + 3)[at] == 0
+    thick = opened(having(rough, ANY), 3 * limit // (2 * cell) + 1)
+    tiles = ys * 5 // height * 7 + xs * 7 // width
+    clear = np.where(grow(thick, 4 * limit // cell + 3)[at] == 0, tiles, -1)
 
     def of_cells(blur: int) -> Detail:
         return Detail(blur, _tolerance(blurred(cells, blur)[at], expected, steepness[within], clear))
@@ -89,13 +92,14 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     evidence = compare(pixels, grid.enlarge(belt.picture), gain, sharp.tolerance)[0] & grid.enlarge(
         belt.usable
     )
-    marks = having(evidence, DARKER) & ~having(evidence, VIVID)
-    holes = cv2.inRange(belt.compare(cells, coarse.tolerance), STRONG, TINTED - 1)
+    marks = cv2.LUT(evidence, COULD_BE_MARK)
+    holes = cv2.inRange(belt.compare(cells, coarse.tolerance), STRONG | DEEP, TINTED - 1)
     hole_cells = max(_widest_perforation(holes), _widest_perforation(np.ascontiguousarray(holes.T)))
-    saturation = np.median(np.ptp(expected, axis=1) / (expected.max(axis=1) + 20))
-    return Texture(
-        coarse, sharp, broad, max(_widest_thin_mark(marks, limit), hole_cells * cell), saturation > 0.25
+    colour = np.linalg.norm(expected - expected.mean(axis=1, keepdims=True), axis=1) / (
+        expected.mean(axis=1) + 5
     )
+    coloured = bool(np.median(colour) > COLOURED_BELT)
+    return Texture(coarse, sharp, broad, _widest_thin_mark(marks, limit), coloured, hole_cells * cell)
 
 
 def blurred(cells: Picture, size: int) -> Picture:
@@ -119,7 +123,7 @@ def _tolerance(
 ) -> Tolerance:
     """From pixels (n × channels) that are mostly belt, and what the belt model expects of them.
 
-    `clear` marks those that lie away from anything thick: whatever colour they have is the belt's own.
+    `clear` gives the tile of the view of those that lie away from anything thick, and -1 for the rest.
     """
     power = (belt * belt).sum(axis=1) + 1
     shade = (seen * belt).sum(axis=1) / power
@@ -133,8 +137,10 @@ def _tolerance(
     tint = (seen - shade[:, None] * belt) / np.maximum(level * np.maximum(shade, 0.7), DIM_LEVEL)[:, None]
     tint = np.hstack([-tint, tint])
     colour = SIGMAS / 0.675 * np.median(np.abs(tint[bare]), axis=0)
-    if clear is not None and clear.any():
-        colour = np.maximum(colour, 1.15 * np.quantile(tint[clear], 0.998, axis=0))
+    if clear is not None and clear.max() >= 0:
+        # A colour that shows in most tiles is the belt's own. A thin part shows in a few.
+        extremes = [tint[clear == tile].max(axis=0) for tile in np.unique(clear[clear >= 0])]
+        colour = np.maximum(colour, 1.4 * np.quantile(extremes, 0.4, axis=0))
     return Tolerance(
         darker=float(np.clip(SIGMAS * sigma, 0.11, 0.6)),
         brighter=float(np.clip(SIGMAS * sigma, 0.12, 1.2)),
@@ -149,7 +155,7 @@ def _widest_thin_mark(dark: Picture, limit: int) -> int:
     height, width = dark.shape
     tile = (height * width / 70) ** 0.5
     tiles = max(round(width / tile), 1), max(round(height / tile), 1)
-    if np.quantile(cv2.resize(opened(lines, 2), tiles, interpolation=cv2.INTER_AREA), 0.3) < 0.008 * 255:
+    if np.quantile(cv2.resize(opened(lines, 2), tiles, interpolation=cv2.INTER_AREA), 0.4) < 0.008 * 255:
         return 1
     least = 0.03 * cv2.countNonZero(lines)
     return next(

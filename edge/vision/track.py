@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge.parts import Flaw
 from edge.vision.heading import Heading
@@ -77,9 +77,13 @@ class Track:
         self.sightings = [sighting]
         self.hits = 1
         self.misses = 0
+        self.vanished = False
+        """In the last look, the belt was bare where it should have been."""
         self.swallowed = 0
         """The looks in which it was only a piece of another track's part."""
         self.decided = False
+        self.born_late = False
+        """It was already past the datum line in the first frame."""
         self.interrupted = False
         self.seen_at_px = travel_px
         self.slip = (0.0, 0.0)
@@ -96,9 +100,9 @@ class Track:
         return math.hypot(*self.slip) > SLIP_PX
 
     @property
-    def confirmed(self) -> bool:
-        """It has moved with the belt, as glare and a hand do not, and is more than a piece of another part."""
-        return self._rode_px > 2 * SLIP_PX and self.hits > self.swallowed
+    def proven_px(self) -> float:
+        """How far it has moved with the belt as a thing of its own. Glare, rails and hands do not."""
+        return self._rode_px if self.hits > self.swallowed else 0.0
 
     def holds(self, spot: Spot) -> bool:
         """Whether a spot's centre lies on this part, as it was last outlined."""
@@ -116,25 +120,34 @@ class Track:
             self.sightings.append(sighting)
             if len(self.sightings) > KEPT_SIGHTINGS:
                 self.sightings.remove(min(self.sightings, key=lambda kept: kept.flaw is None))
-        if spot.entering or spot.leaving:
+        shift = spot.place - before.place, spot.across - before.across
+        if before.entering or spot.entering or spot.leaving:
             # The centroid of a part that is cut by the end of the view says nothing.
+            shift = (0.0 if spot.leaving else spot.head - before.head), 0.0
             head, tail = before.head if spot.leaving else spot.head, max(before.tail, spot.tail)
-            place = (head + tail) / 2 if before.entering else before.place
-            spot = Spot(place, spot.across, head, tail, spot.sides, spot.area_px, spot.entering, spot.leaving)
-        alike = not (before.entering or before.leaving) and 0.8 < spot.area_px / before.area_px < 1.25
-        slip = (spot.place - before.place, spot.across - before.across) if alike else (0.0, 0.0)
-        self._arrive(spot, slip, travel_px)
+            if spot.entering or spot.leaving:
+                place = (head + tail) / 2 if before.entering else before.place
+                spot = replace(spot, place=place, head=head, tail=tail)
+        self._count_ride(shift, travel_px)
+        alike = (
+            not (before.entering or spot.entering or spot.leaving)
+            and 0.8 < spot.area_px / before.area_px < 1.25
+        )
+        self._arrive(spot, shift if alike else (0.0, 0.0), travel_px)
 
     def follow(self, along: float, across: float, travel_px: float) -> None:
         """Moves with its blob, whose centre is too rough to mend a part that lies still."""
+        self._count_ride((along, across), travel_px)
         moved = math.hypot(along, across) > SLIP_PX
         self._arrive(self.spot.moved(along, across) if moved else self.spot, (along, across), travel_px)
 
+    def _count_ride(self, shift: tuple[float, float], travel_px: float) -> None:
+        step = travel_px - self.seen_at_px
+        strayed = max(abs(shift[1]), shift[0] * math.copysign(1.4, step), abs(shift[0]) / 3)
+        self._rode_px = max(self._rode_px + (abs(step) if strayed < abs(step) else -abs(step) / 2), 0)
+
     def _arrive(self, spot: Spot, slip: tuple[float, float], travel_px: float) -> None:
-        before, step = self.spot, travel_px - self.seen_at_px
-        strayed = max(abs(slip[1]), slip[0] * math.copysign(1.4, step), abs(slip[0]) / 3)
-        if strayed < abs(step):
-            self._rode_px += abs(step)
+        before = self.spot
         past_before, past = self.seen_at_px - before.place, travel_px - spot.place
         if self._crossing is None and past >= 0:
             share = (
@@ -142,6 +155,7 @@ class Track:
             )
             self._crossing = spot.place - (1 - share) * slip[0], spot.across - (1 - share) * slip[1]
         self.spot, self.slip, self.seen_at_px, self.misses = spot, slip, travel_px, 0
+        self.vanished = False
 
     def conclude(self) -> SeenPart:
         self.decided = True

@@ -14,6 +14,10 @@ from edge.vision.sighting import Sighting
 from edge.vision.track import VIEWS, SeenPart, Spot, Track
 
 LOOKS_IN_VIEW = 11
+PROOF_STEPS = 1.4
+"""A part must ride on the belt over this many steps between looks before it is believed."""
+LENIENCE = 1.8
+"""A part that was there a moment ago has sooner rolled than given way to a new one."""
 LATEST_DECISION = 0.6
 """Of the view: a part is decided at the datum line, or here if the datum lies further on."""
 
@@ -98,7 +102,8 @@ class Tracker:
                 patch.outlines += before.outlines if before else 0
                 for sighting in outline(blob):
                     spot = Spot.of(sighting, self.heading, travel_px, view)
-                    if not self._too_near_an_end(travel_px - spot.tail, travel_px - spot.head, view):
+                    ends = travel_px - spot.tail, travel_px - spot.head
+                    if not (self._too_near_an_end(*ends, view) or self._is_sliver(sighting, spot)):
                         found.append((sighting, spot, patch))
             self._patches.append(patch)
         self._match(found, [track for track in self.tracks if track not in followed], travel_px)
@@ -116,7 +121,7 @@ class Tracker:
         return [
             track.conclude()
             for track in tracks
-            if not track.decided and (track.confirmed or (track.hits == 1 and track.spot.place > travel_px))
+            if not track.decided and not track.vanished and (track.proven_px or track.spot.place > travel_px)
         ]
 
     def _too_near_an_end(self, tail: float, head: float, view: tuple[float, float]) -> bool:
@@ -124,6 +129,16 @@ class Tracker:
         near = (end - entry) / 3
         return (tail < entry + 1 and head < entry + near) or (
             head > end - 1 and tail > end - near and not self._first_look
+        )
+
+    def _is_sliver(self, sighting: Sighting, spot: Spot) -> bool:
+        """The edge of a rail that wanders into view."""
+        length = spot.tail - spot.head
+        thin = spot.area_px / length < min(0.7 * math.sqrt(self.grid.min_area_px), length / 8)
+        return (
+            sighting.flaw == "partial"
+            and thin
+            and (length > self.step_px or spot.area_px < 2 * self.grid.min_area_px)
         )
 
     def _same_patch(self, patch: Patch, known: list[Patch]) -> Patch | None:
@@ -152,7 +167,8 @@ class Tracker:
             (cost, seen, known)
             for known, track in enumerate(tracks)
             for seen, (_, spot, _) in enumerate(found)
-            if (cost := _mismatch(expected[known], spot, abs(travel_px - track.seen_at_px))) < 1
+            if (cost := _mismatch(expected[known], spot, abs(travel_px - track.seen_at_px)))
+            < (LENIENCE if track.proven_px and not track.misses else 1)
         ]
         owners: dict[int, Track] = {}
         unseen = set(range(len(tracks)))
@@ -167,34 +183,44 @@ class Tracker:
                 continue
             else:
                 owners[seen] = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
+                owners[seen].born_late = self._first_look and spot.place < travel_px
                 self.tracks.append(owners[seen])
             patch.tracks.append(owners[seen])
         for known in unseen:
             track = tracks[known]
             track.misses += 1
-            track.swallowed += any(spot.covers(expected[known]) > 0.8 for _, spot, _ in found)
+            covered = max((spot.covers(expected[known]) for _, spot, _ in found), default=0)
+            track.swallowed += covered > 0.8
+            track.vanished |= covered < 0.3 and travel_px - expected[known].head < self.view[1] - self.step_px
 
     def _decide(self, travel_px: float, stride_px: float) -> list[SeenPart]:
         entry, end = self.view
-        decision_px = self.decision_px
         parts, kept = [], []
         for track in self.tracks:
             spot = track.spot
             gone = travel_px - spot.tail > end or travel_px - spot.head < entry - (end - entry)
-            if not track.decided and stride_px >= 0 and (gone or not spot.entering):
-                due = travel_px + stride_px - spot.place > decision_px
-                settled = track.hits >= VIEWS or travel_px - spot.place > decision_px + self.step_px
-                last_chance = gone or travel_px + stride_px - spot.head > end
-                # Where a part can show only once, once must do.
-                glimpsed = not track.misses and (stride_px > (end - entry) / 4 or self._first_look)
-                ready = due and settled and not track.slipping and not track.misses
-                if (track.confirmed and (ready or last_chance)) or (glimpsed and last_chance):
-                    self._learn_slope(track)
-                    parts.append(track.conclude())
-            if not gone and (track.confirmed or track.decided or track.misses < 2):
+            undecided = not track.decided and stride_px >= 0 and (gone or not spot.entering)
+            if undecided and self._is_ready(track, travel_px, stride_px):
+                self._learn_slope(track)
+                parts.append(track.conclude())
+            if not gone and (track.decided or track.proven_px or track.misses < 2):
                 kept.append(track)
         self.tracks = kept
         return parts
+
+    def _is_ready(self, track: Track, travel_px: float, stride_px: float) -> bool:
+        entry, end = self.view
+        if travel_px + stride_px - track.spot.head <= end:
+            due = travel_px + stride_px - track.spot.place > self.decision_px
+            return (
+                due and track.proven_px > PROOF_STEPS * self.step_px and not (track.slipping or track.misses)
+            )
+        # Its last chance. Where a part can show only once or twice, that must do.
+        if track.born_late or stride_px > (end - entry) / 4:
+            return not track.vanished and (track.hits == 1 or track.proven_px > 0)
+        if track.vanished and not track.interrupted:
+            return track.seen_at_px > track.spot.place and track.proven_px > 2 * PROOF_STEPS * self.step_px
+        return track.proven_px > self.step_px / 2
 
     def _learn_slope(self, track: Track) -> None:
         heading, first, last = self.heading, track.sightings[0], track.sightings[-1]
@@ -210,7 +236,7 @@ def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
     """Below 1 if the spot can be the expected part."""
     along, across = abs(spot.place - expected.place), abs(spot.across - expected.across)
     if along > expected.tail - expected.head + spot.tail - spot.head + travelled_px:
-        return 1.0
+        return math.inf
     size = math.sqrt(min(spot.area_px, expected.area_px))
     reach = 0.6 * size + min(0.35 * travelled_px, size)
     cost = math.hypot(along, across) / reach + 0.3 * abs(math.log(spot.area_px / expected.area_px))
@@ -218,5 +244,5 @@ def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
         return cost
     overlap = max(expected.covers(spot), spot.covers(expected))
     if spot.entering or spot.leaving or expected.entering or expected.leaving:
-        return 1.25 - overlap * 0.7
+        return 1.25 - overlap * 0.7 if overlap > 0.2 else math.inf
     return 0.9 + 0.5 * (1 - overlap) if overlap > 0.8 else cost
