@@ -15,9 +15,11 @@ from models.parts import View
 
 MOST_GOLDENS = 4
 SPECK_PX = 1.5
-LIMIT = 0.63
+LIMIT = 0.58
 """The share of a speck-sized neighbourhood that has to differ."""
-NOISE_WIDTHS, LEAST_GREY_LEVELS = 5, 20
+NOISE_WIDTHS = 5
+CLEAR_GREY_LEVELS = (20, 50)
+"""The least and the most that a pixel away from edges has to differ by, whatever the noise."""
 
 
 def difference(photo: Picture, golden: Picture, reach: Picture) -> Heat:
@@ -26,7 +28,9 @@ def difference(photo: Picture, golden: Picture, reach: Picture) -> Heat:
     noise = 1.48 * float(np.median(cv2.absdiff(photo[::9, ::9], golden[::9, ::9])))
     # An edge that is a little sharper or further than the golden's differs by a share of its contrast.
     contrast = cv2.subtract(cv2.dilate(high, None), cv2.erode(low, None))
-    clear = cv2.convertScaleAbs(contrast, alpha=0.4, beta=max(NOISE_WIDTHS * noise, LEAST_GREY_LEVELS))
+    clear = cv2.convertScaleAbs(
+        contrast, alpha=0.4, beta=float(np.clip(NOISE_WIDTHS * noise, *CLEAR_GREY_LEVELS))
+    )
     sides = []
     for excess in (cv2.subtract(photo, high), cv2.subtract(low, photo)):
         share = cv2.divide(excess, clear, scale=255)

@@ -12,7 +12,7 @@ COARSE_PX = 200
 """Pictures are halved until they are smaller than this."""
 GOOD_FIT = 0.92
 SEARCH_STEP_DEG = 5
-ANGLES_REFINED = 4
+ANGLES_REFINED = 6
 LEAST_OVERLAP = 0.5
 SETTLING_SPANS = (40, 16, 8, 5, 4, 4)
 """In coarse pixels. The last is far wider than a defect, so the golden cannot bend to hide one."""
@@ -37,25 +37,30 @@ class Coarse:
 
 
 def find_fit(golden: Picture, photo: Coarse) -> Fit:
-    """The rigid motion that takes the golden onto the photo."""
+    """The rigid motion that takes the golden onto the photo. Other angles are tried only if need be."""
     moving, fixed = Coarse(golden, photo.step).grey, photo.grey
     best = _refine(moving, fixed, _centred(moving, fixed, 0))
     if best.correlation < GOOD_FIT:
         best = max(best, _refine(moving, fixed, _shifted(moving, fixed, 0).to_photo), key=_merit)
     if best.correlation < GOOD_FIT:
-        small = cv2.pyrDown(moving), cv2.pyrDown(fixed)
-        angles = sorted(
-            range(0, 360, SEARCH_STEP_DEG), key=lambda angle: -_shifted(*small, angle).correlation
-        )
-        starts = [_shifted(moving, fixed, angle).to_photo for angle in angles[:ANGLES_REFINED]]
-        turned = max((_refine(moving, fixed, start, 30) for start in starts), key=_merit)
+        small, angles = (cv2.pyrDown(moving), cv2.pyrDown(fixed)), np.arange(0, 360, SEARCH_STEP_DEG)
+        fits = np.array([_shifted(*small, angle).correlation for angle in angles.tolist()])
+        peaks = fits * (fits >= np.maximum(np.roll(fits, 1), np.roll(fits, -1)))
+        starts = [
+            _shifted(moving, fixed, angle) for angle in angles[np.argsort(-peaks)[:ANGLES_REFINED]].tolist()
+        ]
+        turned = max((_refine(moving, fixed, start.to_photo, 20) for start in starts), key=_merit)
         # A symmetric picture stays as it lies, unless turning it is clearly better.
-        best = turned if turned.correlation > best.correlation + 0.02 else best
+        best = turned if 1 - turned.correlation < 0.8 * (1 - best.correlation) else best
     return Fit(best.correlation, best.to_photo * [1, 1, photo.step])
 
 
 def _merit(fit: Fit) -> float:
     return fit.correlation
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    return grey - cv2.blur(grey, (9, 9))
 
 
 def _centred(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Affine:
@@ -68,29 +73,32 @@ def _centred(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Affine:
 def _shifted(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Fit:
     """The best shift at one angle, by the correlation of the pictures' detail."""
     motion = _centred(moving, fixed, angle_deg)
-    moving, detail = (picture - cv2.blur(picture, (15, 15)) for picture in (moving, fixed))
-    spectra = (cv2.dft(detail), cv2.dft(cv2.warpAffine(moving, motion, size_of(fixed))))
-    fits = cv2.idft(cv2.mulSpectrums(*spectra, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    size = np.array([cv2.getOptimalDFTSize(side * 5 // 4) for side in size_of(fixed)])
+    padded = cv2.warpAffine(_detail(fixed), np.eye(2, 3), size.tolist())
+    turned = cv2.warpAffine(_detail(moving), motion, size.tolist())
+    fits = cv2.idft(
+        cv2.mulSpectrums(cv2.dft(padded), cv2.dft(turned), 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT
+    )
     _, best, _, place = cv2.minMaxLoc(fits)
-    half = np.array(size_of(fixed)) // 2
-    motion[:, 2] += (place + half) % size_of(fixed) - half
-    return Fit(best, motion)
+    motion[:, 2] += (place + size // 2) % size - size // 2
+    return Fit(best / (cv2.norm(turned) + 1), motion)
 
 
 def _refine(moving: np.ndarray, fixed: np.ndarray, start: Affine, steps: int = 8) -> Fit:
-    back = cv2.invertAffineTransform(start).astype(np.float32)
+    """Judged by the detail, since the outline of a board fits as well upside down."""
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 5e-4)
+    # Turned beforehand, since OpenCV's ECC loses its way beyond a quarter turn.
+    turned, back = onto_view(moving, start, size_of(fixed)), np.eye(2, 3, dtype=np.float32)
     try:
-        correlation, back = cv2.findTransformECC(fixed, moving, back, cv2.MOTION_EUCLIDEAN, until, None, 3)
+        back = cv2.findTransformECC(fixed, turned, back, cv2.MOTION_EUCLIDEAN, until, None, 3)[1]
     except cv2.error:  # blank, or nothing alike
         return Fit(0.0, start)
-    motion = cv2.invertAffineTransform(back).astype(np.float64)
-    overlap = cv2.countNonZero(cv2.warpAffine(np.ones(moving.shape, np.uint8), motion, size_of(fixed)))
-    return (
-        Fit(correlation, motion)
-        if overlap > LEAST_OVERLAP * min(moving.size, fixed.size)
-        else Fit(0.0, start)
-    )
+    motion = cv2.invertAffineTransform(back) @ np.vstack([start, [0, 0, 1]])
+    shared = cv2.warpAffine(np.ones(moving.shape, np.uint8), motion, size_of(fixed))
+    if cv2.countNonZero(shared) < LEAST_OVERLAP * min(moving.size, fixed.size):
+        return Fit(0.0, start)
+    laid, seen = (_detail(each) * shared for each in (onto_view(moving, motion, size_of(fixed)), fixed))
+    return Fit(float(np.vdot(laid, seen)) / (cv2.norm(laid) * cv2.norm(seen) + 1), motion)
 
 
 def lay_over(golden: Picture, photo: Picture, coarse: Coarse, to_photo: Affine) -> tuple[Picture, Picture]:
@@ -121,6 +129,7 @@ def _settle(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         )
         across, down = (cv2.Sobel(laid, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         error = fixed - laid
+        error -= cv2.blur(np.clip(error, -30, 30), (31, 31))  # uneven light is no movement
         trust = np.square(3600 / (3600 + error * error))
         x, y = trust * across, trust * down
         xx, xy, yy, x_error, y_error = (
@@ -147,9 +156,11 @@ def _relight(golden: Picture, photo: Picture) -> Picture:
     change, trust = (wanted - given).ravel(), np.ones(given.size)
     for _ in range(4):
         weighted = terms * trust
-        fitted = np.linalg.solve(weighted @ terms.T + given.size * np.eye(5), weighted @ change)
+        fitted = np.linalg.solve(
+            weighted @ terms.T + given.size * np.diag([1, 20, 20, 20, 20]), weighted @ change
+        )
         error = np.abs(change - fitted @ terms)
-        trust = 1 / (1 + (error / (3 * np.median(error) + 2)) ** 4)
+        trust = 1 / (1 + (error / (3 * np.median(error) + 2)) ** 2)
     if np.abs(fitted @ terms).max() < 3:
         return golden
     gain, black, slope_x, slope_y, bowl = fitted.tolist()
