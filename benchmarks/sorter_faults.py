@@ -23,6 +23,7 @@ def good_gates(**more: object) -> dict:
 
 LINKS = {
     "native": {"protocol": "native"} | good_gates(),
+    "native, encoder": {"protocol": "native", "encoder_mm_per_count": 0.1} | good_gates(),
     "native, reject gate": {"protocol": "native"} | REJECT_GATE,
     "modbus, timed by the PLC": PLC | good_gates(device_timed=True),
     "modbus": PLC | good_gates(),

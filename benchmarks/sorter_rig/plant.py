@@ -1,11 +1,11 @@
-"""A whole line in simulated time, and the mishaps that befall it. Router, board and driver are the product's."""
+"""The product's router, fault board and driver in simulated time, and the mishaps that befall a line."""
 
 import random
 import tempfile
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.sorter_rig.belt import Belt, Vision
@@ -74,6 +74,8 @@ class Plant:
             t = self.belt.times[-1] + PERIOD_S
             drives = not self._belt_stopped and (self.cable.far_end.ready or not self.settings.end_is_good)
             self.belt.run(t, self.speed_mm_s if drives else 0.0)
+            if mm_per_count := self.settings.encoder_mm_per_count:
+                self.cable.far_end.turn(self.belt.speed_mm_s / mm_per_count)
             self.cable.run(t + LATENCY_S)
             if self.router and not self._stalled:
                 self._turn(self.router, t)
@@ -86,7 +88,11 @@ class Plant:
             router.add(parcel)
         pulses, outcomes = router.advance(state, self.cable.now)
         self._record(outcomes)
-        deliver(driver.take_news(), router, self.faults)
+        deliver(driver.news, router, self.faults)
+        if readings := driver.news.travel:  # a real line counts its travel in the encoder's own millimetres
+            shift_mm = readings[-1][1] - self.belt.travel_mm(readings[-1][0])
+            pulses = [replace(pulse, travel_mm=pulse.travel_mm + shift_mm) for pulse in pulses]
+            del readings[:-1]
         driver.obey(Order(self.cable.now, not self.faults.stopping, tuple(pulses)))
         self._operate()
 
@@ -150,7 +156,7 @@ class Plant:
             driver.disconnect()
         self.cable.driver = None
         if signal == "sigterm":
-            deliver(driver.take_news(), router, self.faults)
+            deliver(driver.news, router, self.faults)
             self._record(router.finish()[1])
 
     def campaign(self, mishaps: Sequence[str], seed: int, calm_s: float = 8.0) -> Tally:

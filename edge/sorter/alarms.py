@@ -4,7 +4,6 @@ from edge.faults import Fault
 from edge.sorter.pulses import Pulse
 from edge.sorter.settings import SorterSettings
 
-MANY_REJECTS = "many_rejects"
 CONNECTING = Fault("sorter_connecting", "The link to the sorter is starting.", "Wait a few seconds.")
 TIMER_LOST = Fault(
     "timer_lost",
@@ -27,8 +26,8 @@ def _threat_to_good_bin(name: str, cause: str, settings: SorterSettings) -> Faul
     return Fault(name, cause, _CLEAR_BELT, warning=not settings.has_ready, latches=True)
 
 
-def reject_missed(part: int, settings: SorterSettings) -> Fault:
-    cause = f"Part {part} was not removed, and is on its way to the good bin."
+def reject_missed(settings: SorterSettings) -> Fault:
+    cause = "A reject was not removed, and is on its way to the good bin."
     return _threat_to_good_bin("reject_missed", cause, settings)
 
 
@@ -44,10 +43,10 @@ def bin_suspect(gate: str, because: str) -> Fault:
 
 def many_rejects(count: int) -> Fault:
     remedy = "Look at their reasons (beltsort report), the recipe, the light and the lens."
-    return Fault(MANY_REJECTS, f"{count} parts in a row were rejected.", remedy, warning=True)
+    return Fault("many_rejects", f"{count} parts in a row were rejected.", remedy, warning=True)
 
 
 def part_unconfirmed(pulse: Pulse) -> Fault:
-    cause = f"The confirmation sensor did not see part {pulse.part} after gate `{pulse.gate}` fired."
+    cause = f"The confirmation sensor saw no part after gate `{pulse.gate}` fired."
     remedy = "Find the part; check the air, the gate and the sensor; then: beltsort reset"
     return Fault("part_unconfirmed", cause, remedy, latches=True)

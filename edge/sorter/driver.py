@@ -1,5 +1,6 @@
 """Keeps a sorter connected, and carries orders to it. It is told the time, so tests can simulate it."""
 
+import math
 from collections.abc import Callable
 
 from edge.faults import Fault
@@ -59,7 +60,7 @@ class Driver:
             self._show(False, (down.fault,))
             return self._retry_t
         if device.connected:
-            self.down = None
+            self.down, self.maybe_open = None, False
             self._show(True, device.faults)
         return wake_t
 
@@ -69,14 +70,7 @@ class Driver:
             device.abandon()
             device.port.close()
             self.device, self._travel_mm = None, device.travel_mm
-            self.maybe_open = any(report.overrun_s for report in self.news.reports)
-
-    def take_news(self) -> Feedback:
-        """What has happened since the last call."""
-        news = self.news
-        taken = Feedback(news.connected, news.faults, news.alarms, news.reports, news.travel)
-        news.alarms, news.reports, news.travel = [], [], []
-        return taken
+            self.maybe_open |= any(report.overrun_s == math.inf for report in self.news.reports)
 
     def _connect(self, now: float) -> Device:
         kind = DEVICES.get(self._settings.protocol, TextDevice)

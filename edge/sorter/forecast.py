@@ -15,9 +15,12 @@ STANDSTILL_MM_S = 1.0
 class Forecast:
     def __init__(self, state: BeltState, settings: SorterSettings) -> None:
         self.state = self.previous = state
-        self.by_encoder = settings.encoder_mm_per_count is not None
         self.speed_mm_s = self.pace_mm_s = max(state.speed_mm_s, 0.0)
         self.now = state.t
+        self.use(settings)
+
+    def use(self, settings: SorterSettings) -> None:
+        self.by_encoder = settings.encoder_mm_per_count is not None
         self._ramp_mm_s2 = 0.0 if self.by_encoder else settings.ramp_mm_s2
 
     def update(self, state: BeltState) -> None:
@@ -48,8 +51,16 @@ class Forecast:
 
     @property
     def motion(self) -> Motion:
+        """For a pulse that goes to the link now."""
         # An ordinary delay does not count, so that a run and its replay reject the same parts.
-        blind_s = self.horizon_s + max(self.now - self.state.t - HICCUP_S, 0.0)
+        return self._motion(self.horizon_s + max(self.now - self.state.t - HICCUP_S, 0.0))
+
+    @property
+    def usual_motion(self) -> Motion:
+        """For a pulse that is still far off: by then, frames will be fresh again."""
+        return self._motion(self.horizon_s)
+
+    def _motion(self, blind_s: float) -> Motion:
         slack_mm = min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
         return Motion(self.speed_mm_s, self.pace_mm_s, slack_mm)
 
@@ -59,7 +70,11 @@ class Forecast:
 
     def measured_travel_mm(self, t: float) -> float:
         """For a time between the last two frames."""
-        return _interpolate(t, self.previous.t, self.state.t, self.previous.travel_mm, self.state.travel_mm)
+        before, after = self.previous, self.state
+        if after.t - before.t > 3 * after.frame_period_s:  # a stall: the speed may have changed within it
+            nearer = before if t - before.t < after.t - t else after
+            return nearer.travel_mm + nearer.speed_mm_s * (t - nearer.t)
+        return _interpolate(t, before.t, after.t, before.travel_mm, after.travel_mm)
 
     def measured_time(self, travel_mm: float) -> float:
         before, after = self.previous, self.state

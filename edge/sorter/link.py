@@ -23,7 +23,6 @@ from edge.sorter.settings import SorterSettings
 from models.base.errors import BeltsortError
 
 ORDER_EVERY_S = 0.04
-PULSES_AN_ORDER = 200
 TIMER_START_S, TIMER_SILENCE_S = 60.0, 3.0
 TRIAL_LATE_S = 0.01
 ENCODER_READINGS = 1000
@@ -130,17 +129,19 @@ class SorterLink:
     def _start_timer(self, maybe_open: bool) -> None:
         self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         travel_mm = self._readings[-1][1] if self._readings else 0.0
-        self._line.send(pickle.dumps((self._settings, travel_mm, maybe_open)))
         self._line.setblocking(False)
         with theirs:
             self._timer = subprocess.Popen(
                 [sys.executable, "-m", timer.__name__, str(theirs.fileno())],
                 cwd=Path(__file__).parents[2],  # not the user's folder, where `models` may be something else
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # it must survive a kill of our process group, to close the gates
             )
+        assert self._timer.stdin
+        with suppress(BrokenPipeError), self._timer.stdin as setup:
+            pickle.dump((self._settings, travel_mm, maybe_open), setup)
         self._heard_by_t = time.monotonic() + TIMER_START_S
 
     def _end_timer(self) -> None:
@@ -186,8 +187,8 @@ class SorterLink:
         now = time.monotonic()
         if not pulses and ready == self._ordered.ready and now < self._ordered.t + ORDER_EVERY_S:
             return
-        for first in range(0, len(pulses) or 1, PULSES_AN_ORDER):
-            order = self._ordered = Order(now, ready, tuple(pulses[first : first + PULSES_AN_ORDER]))
+        for first in range(0, len(pulses) or 1, timer.ITEMS_A_MESSAGE):
+            order = self._ordered = Order(now, ready, tuple(pulses[first : first + timer.ITEMS_A_MESSAGE]))
             self._unreported |= {pulse.id: pulse for pulse in order.pulses}
             try:
                 self._line.send(pickle.dumps(order))

@@ -111,6 +111,6 @@ class Routes:
             reason = "size" if takers and not fitting else "unrouted"
         return self.reject_gate(parcel), reason
 
-    def reject_gate(self, parcel: Parcel, beyond_mm: float = -1) -> Gate | None:
-        ahead = (gate for gate in self.reject_gates if gate.distance_mm > beyond_mm)
+    def reject_gate(self, parcel: Parcel, beyond: Gate | None = None) -> Gate | None:
+        ahead = (gate for gate in self.reject_gates if not beyond or gate.distance_mm > beyond.distance_mm)
         return next((gate for gate in ahead if gate.fits(parcel) and gate.covers(parcel.footprint)), None)

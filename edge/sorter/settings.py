@@ -114,7 +114,7 @@ class SorterSettings(Settings):
     protocol: Protocol = "text"
     """`text` sends your own strings; `lcus` and `numato` are relay boards; `native` is our firmware."""
     port: PortName | None = None
-    """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` beside a simulated belt."""
+    """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` for a simulated belt."""
     baud: int | None = Field(None, ge=300, le=4_000_000)
     """By default 115200, or 9600 for `lcus`."""
     settle_s: float | None = Field(None, ge=0, le=30)

@@ -9,12 +9,13 @@ import socket
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from edge.sorter.driver import Driver
 from edge.sorter.port import LinkDown, OpenPort
-from edge.sorter.settings import SorterSettings
 
 MESSAGE_BYTES = 1 << 17
+ITEMS_A_MESSAGE = 500
 PRIORITY = 10
 NEWS_EVERY_S = 0.25
 STOP_S = 1.0
@@ -43,23 +44,15 @@ def stop(driver: Driver) -> bool:
 class Timer:
     """Orders come, and feedback goes, over a private socket pair. Its closing is the order to stop."""
 
-    def __init__(self, line: socket.socket) -> None:
-        self._line = line
-        settings: SorterSettings
-        settings, travel_mm, maybe_open = pickle.loads(line.recv(MESSAGE_BYTES))
-        self._driver = Driver(settings, lambda: OpenPort(settings), travel_mm)
-        self._driver.maybe_open = maybe_open
-        self._running = True
+    def __init__(self, line: socket.socket, driver: Driver) -> None:
+        self._line, self._driver = line, driver
         self._told: object = None
         self._told_t = 0.0
         line.setblocking(False)
 
     def run(self) -> None:
-        for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
-            signal.signal(number, self._end)
         try:
-            while self._running:
-                self._listen()
+            while self._listen():
                 wake_t = self._driver.poll(time.monotonic())
                 self._tell()
                 wait(self._driver, min(wake_t, self._told_t + NEWS_EVERY_S), self._line)
@@ -67,45 +60,44 @@ class Timer:
             stop(self._driver)
             self._tell()
 
-    def _end(self, *_: object) -> None:
-        self._running = False
-
-    def _listen(self) -> None:
+    def _listen(self) -> bool:
+        """False once the line has gone."""
         try:
             while message := self._line.recv(MESSAGE_BYTES):
                 self._driver.obey(pickle.loads(message))
         except BlockingIOError:
-            return
+            return True
         except ConnectionError:
             pass
-        self._running = False
+        return False
 
     def _tell(self) -> None:
         news, now = self._driver.news, time.monotonic()
         state = news.connected, news.faults
-        if (
-            news.reports
-            or news.travel
-            or news.alarms
-            or state != self._told
-            or now >= self._told_t + NEWS_EVERY_S
-        ):
-            self._told_t = now
-            try:
-                self._line.send(pickle.dumps(news))
-            except OSError:  # the line has stalled, or gone: reports keep, and old readings are of no use
-                del news.travel[:-100]
-            else:
-                self._told = state
-                self._driver.take_news()
+        fresh = news.reports or news.travel or news.alarms or state != self._told
+        if not fresh and now < self._told_t + NEWS_EVERY_S:
+            return
+        self._told_t = now
+        try:
+            self._line.send(pickle.dumps(replace(news, reports=news.reports[:ITEMS_A_MESSAGE])))
+        except OSError:  # the line has stalled, or gone: reports keep, and old readings are of no use
+            del news.travel[:-ITEMS_A_MESSAGE]
+        else:
+            self._told = state
+            del news.reports[:ITEMS_A_MESSAGE], news.travel[:], news.alarms[:]
 
 
 def main() -> None:
-    timer = Timer(socket.socket(fileno=int(sys.argv[1])))
+    # A signal to the whole service is for the line, which then ends us in good order.
+    for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
+        signal.signal(number, signal.SIG_IGN)
+    settings, travel_mm, maybe_open = pickle.load(sys.stdin.buffer)
+    driver = Driver(settings, lambda: OpenPort(settings), travel_mm)
+    driver.maybe_open = maybe_open
     gc.freeze()
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
-    timer.run()
+    Timer(socket.socket(fileno=int(sys.argv[1])), driver).run()
 
 
 if __name__ == "__main__":

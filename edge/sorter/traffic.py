@@ -71,16 +71,17 @@ class Traffic:
     def forget_before(self, place_mm: float) -> None:
         if self.riders and self.riders[0].place_mm < place_mm:
             del self.riders[: bisect_left(self.riders, place_mm, key=_place)]
-            self.unseen = [stretch for stretch in self.unseen if stretch[1] >= place_mm]
             if not self.riders:
                 self._radius_mm = 0.0
+        if self.unseen and self.unseen[0][1] < place_mm:
+            del self.unseen[0]
 
     def start_afresh(self, state: BeltState) -> None:
         """Nothing is known of the belt beyond the picture, nor of the parts that a fault has rejected."""
         first_mm, last_mm = state.in_view_mm
-        given_up = [stretch_of(rider.parcel.footprint)[1] for rider in self.riders if not rider.waiting]
+        given_up = [stretch_of(rider.parcel.footprint)[1] for rider in self.riders if rider.reason == "fault"]
         self.unseen = [(-math.inf, max(first_mm, min(last_mm, max(given_up, default=first_mm))))]
-        self.riders = [rider for rider in self.riders if rider.waiting or rider.place_mm > first_mm]
+        self.riders = [rider for rider in self.riders if rider.waiting or first_mm < rider.place_mm < last_mm]
 
     def sweeps_unknown(self, rider: Rider, gate: Gate, state: BeltState) -> bool:
         """Would its pulse touch belt that was not seen, or a part that is not decided yet?"""

@@ -1,0 +1,78 @@
+"""The real link, with its process, against libmodbus."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from benchmarks.sorter_rig.modbus_unit import ModbusUnit
+from edge.faults import Fault, FaultBoard
+from edge.sorter.link import SorterLink, probe
+from edge.sorter.pulses import Pulse
+from edge.sorter.router import Router
+from edge.sorter.settings import SorterSettings
+from models.base.errors import BeltsortError
+
+pytestmark = pytest.mark.skipif(not Path("/usr/include/modbus").is_dir(), reason="needs libmodbus-dev")
+HEARTBEAT, READY, FAULT = 10, 11, 12
+
+
+def plc(port, gate=(), **keys):
+    gates = [{"name": name, "takes": "nut", "distance_mm": 300, **dict(gate)} for name in "ab"]
+    modbus = {"heartbeat_coil": HEARTBEAT, "ready_coil": READY, "fault_coil": FAULT, "reply_ms": 1000} | keys
+    return SorterSettings.model_validate(
+        {"protocol": "modbus", "port": port, "gates": gates, "modbus": modbus}
+    )
+
+
+def levels(unit, coil):
+    return [level for _, each, level in unit.edges if each == coil]
+
+
+def serve(link, settings, faults, seconds, pulses=()):
+    router, until = Router(settings, faults), time.monotonic() + seconds
+    link.serve(pulses, router, faults)
+    while link.busy or time.monotonic() < until:
+        time.sleep(0.01)
+        link.serve((), router, faults)
+
+
+@pytest.mark.parametrize("tcp", [False, True], ids=["rtu", "tcp"])
+def test_gates_heartbeat_ready_and_fault(tcp):
+    with ModbusUnit(tcp) as unit, SorterLink(settings := plc(unit.port)) as link:
+        assert link.wait_connected(60)
+        faults, t = FaultBoard(), time.monotonic() + 0.3
+        serve(link, settings, faults, 1, [Pulse(0, "a", t, 0.5, 0.4), Pulse(1, "b", t, 0.5, 0.4)])
+        faults.report(Fault("lamp", "It is dark.", "Mend it."))
+        serve(link, settings, faults, 0.4)
+    assert levels(unit, 0) == levels(unit, 1) == [True, False]
+    assert len({at for at, coil, level in unit.edges if coil < 2 and level}) == 1
+    assert min(at for at, coil, _ in unit.edges if coil == 0) > t - 0.002
+    assert levels(unit, READY)[-2:] == levels(unit, FAULT)[-2:] == [True, False]
+    assert len(levels(unit, HEARTBEAT)) > 6
+    assert not levels(unit, HEARTBEAT)[-1]
+
+
+@pytest.mark.parametrize(("tcp", "device_timed"), [(False, True), (True, False)])
+def test_a_retry_never_fires_a_gate_twice(tcp, device_timed):
+    with ModbusUnit(tcp, mute_every=2) as unit:
+        settings = plc(unit.port, {"device_timed": device_timed}, reply_ms=60)
+        with SorterLink(settings) as link:
+            assert link.wait_connected(60)
+            t = time.monotonic() + 0.3
+            serve(link, settings, FaultBoard(), 0, [Pulse(n, "a", t + 0.6 * n, 0.3, 0.25) for n in range(3)])
+    assert levels(unit, 0) == [True, False] * 3
+
+
+@pytest.mark.parametrize("tcp", [False, True], ids=["rtu", "tcp"])
+def test_a_probe_fires_nothing_and_names_a_wrong_address(tcp):
+    with ModbusUnit(tcp) as unit:
+        assert "answers" in probe(plc(unit.port))
+        with pytest.raises(BeltsortError, match="refused coils 99 to 99: it has no such coil"):
+            probe(plc(unit.port, fault_coil=99, reply_ms=300))
+    assert unit.edges == []
+
+
+def test_a_wrong_unit_is_silent():
+    with ModbusUnit(tcp=False) as unit, pytest.raises(BeltsortError, match=r"unit 7 .* does not answer"):
+        probe(plc(unit.port, device_id=7, reply_ms=20))

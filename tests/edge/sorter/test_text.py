@@ -1,0 +1,138 @@
+import math
+
+import pytest
+
+from benchmarks.sorter_rig.cable import Cable
+from edge.sim.sorter import Opening, decode
+from edge.sorter.budget import pulses_per_s
+from edge.sorter.pulses import Order, Pulse
+from edge.sorter.settings import SorterSettings
+
+
+class Recorder:
+    def __init__(self):
+        self.heard, self.says = [], b""
+
+    def hear(self, content, now):
+        self.heard.append((now, content))
+
+    def run(self, now):
+        said, self.says = self.says, b""
+        return said
+
+
+def link(*gates, until=0.5, **keys):
+    named = [
+        {"name": name, "takes": "nut", "distance_mm": 300} | gate
+        for name, gate in zip("ab", gates, strict=False)
+    ]
+    cable = Cable(SorterSettings.model_validate({"gates": named, "settle_s": 0} | keys), Recorder())
+    cable.start_driver()
+    cable.run(until)
+    return cable
+
+
+def fire(cable, *pulses):
+    cable.far_end.heard.clear()
+    cable.driver.obey(Order(cable.now, True, pulses))
+    cable.run(max(pulse.end_t for pulse in pulses) + 0.01)
+    return [content for _, content in cable.far_end.heard]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "output", "sent"),
+    [
+        ("lcus", None, [bytes.fromhex("A0 01 01 A2"), bytes.fromhex("A0 01 00 A1")]),
+        ("lcus", 8, [bytes.fromhex("A0 08 01 A9"), bytes.fromhex("A0 08 00 A8")]),
+        ("numato", None, [b"relay on 0\r", b"relay off 0\r"]),
+        ("numato", 10, [b"relay on A\r", b"relay off A\r"]),
+        ("text", None, [b"ON 1\n", b"OFF 1\n"]),
+    ],
+)
+def test_presets(protocol, output, sent):
+    assert fire(link({"output": output}, protocol=protocol), Pulse(0, "a", 0.6, 0.02, 0.01)) == sent
+
+
+def test_fields_are_filled_in_and_a_label_stays_text():
+    cable = link({"open": '\xa5{"g":"{gate}{output}","l":"{label}",{pulse_ms},{length_mm}}\n'})
+    pulse = Pulse(0, "a", 0.6, 0.02, 0.01, label="é{id}\nON 2", length_mm=12.34)
+    assert fire(cable, pulse) == [b'\xa5{"g":"a1","l":"\xc3\xa9{id} ON 2",20,12.3}\n']
+    assert [opening.gate for opening in decode(cable.settings, cable.far_end.heard)] == ["a"]
+
+
+def test_a_command_ends_on_time_at_a_low_baud_rate():
+    cable = link({}, protocol="lcus")
+    fire(cable, Pulse(0, "a", 0.6, 0.02, 0.01))
+    assert [t + 4 / 960 for t, _ in cable.far_end.heard] == pytest.approx([0.6, 0.62], abs=1e-4)
+    assert pulses_per_s(cable.settings) == pytest.approx(120)
+
+
+def test_a_pulse_that_the_wire_cannot_carry_in_time_is_not_sent():
+    cable = link({}, {}, protocol="lcus")
+    fire(cable, Pulse(0, "a", 0.6, 0.02, 0.002), Pulse(1, "b", 0.6, 0.02, 0.002))
+    assert {report.gate: report.failure for report in cable.driver.news.reports} == {
+        "a": None,
+        "b": "too_late",
+    }
+
+
+def test_overlapping_pulses_hold_the_gate():
+    cable = link({})
+    fire(cable, Pulse(0, "a", 0.6, 0.02, 0.01), Pulse(1, "a", 0.61, 0.02, 0.01))
+    (opening,) = decode(cable.settings, cable.far_end.heard)
+    assert opening.end - opening.start == pytest.approx(0.03, abs=2e-4)
+
+
+def test_a_shared_close_does_not_cut_another_gate_short():
+    cable = link({"open": "1", "close": "0"}, {"open": "2", "close": "0"})
+    sent = fire(cable, Pulse(0, "a", 0.6, 0.02, 0.01), Pulse(1, "b", 0.61, 0.02, 0.01))
+    assert b"".join(sent) == b"12020"
+
+
+def test_nothing_is_sent_while_an_arduino_boots():
+    cable = link({}, settle_s=None, until=2.2)
+    assert (cable.far_end.heard, cable.driver.news.connected) == ([], False)
+    cable.run(2.6)
+    assert [content for _, content in cable.far_end.heard] == [b"OFF 1\n"]
+
+
+def test_a_handshake_is_awaited_in_any_pieces():
+    cable = link({}, handshake="READY", until=1)
+    for piece in b"boot REA", b"DY\r\n":
+        assert not cable.driver.news.connected
+        cable.far_end.says = piece
+        cable.run(cable.now + 0.1)
+    assert cable.driver.news.connected
+
+
+def test_a_missing_handshake_is_a_fault():
+    assert link({}, handshake="READY", until=11).driver.news.faults[0].name == "sorter_silent"
+
+
+def test_a_device_that_takes_no_bytes_is_a_fault():
+    cable = link({})
+    cable.unsent = lambda: sum(len(content) for _, content in cable.far_end.heard[1:])
+    cable.run(1.8)
+    assert cable.driver.news.faults[0].name == "sorter_deaf"
+
+
+def test_a_gate_left_open_by_an_unplug_is_reported_and_closed_before_the_settling():
+    cable = link({}, settle_s=2, until=2.5)
+    cable.driver.obey(Order(2.5, True, (Pulse(0, "a", 2.6, 0.5, 0.01), Pulse(1, "a", 4, 0.5, 0.01))))
+    cable.run(2.7)
+    cable.plugged = False
+    cable.run(2.9)
+    cable.plugged = True
+    cable.run(6)
+    assert {(r.id, r.failure, r.overrun_s) for r in cable.driver.news.reports} == {
+        (0, "fault", math.inf),
+        (1, "fault", 0),
+    }
+    (opening,) = decode(cable.settings, cable.far_end.heard)
+    assert opening.end < 3.5
+
+
+def test_the_virtual_sorter_tells_commands_that_begin_alike():
+    settings = link({"open": "G1", "close": "G1x"}, {"open": "G12"}).settings
+    heard = [(1.0, b"G1"), (2.0, b"G"), (3.0, b"12G1x")]
+    assert decode(settings, heard) == [Opening("a", 1, 3), Opening("b", 3, 3.02)]
