@@ -30,8 +30,10 @@ def refuse_if_hidden(config: Config, section: str, key: str, found: Any) -> None
     )
 
 
-def calibration_for(config: Config, frame_size: tuple[int, int]) -> tuple[Calibration, list[Finding]]:
-    """The stored calibration, less what was measured in the pixels of another picture."""
+def calibration_for(
+    config: Config, frame_size: tuple[int, int], *, anew: bool = False
+) -> tuple[Calibration, list[Finding]]:
+    """The stored calibration; or, `anew`, all of it but what was measured in another picture's pixels."""
     stored = load_calibration(config.calibration_dir)
     picture = {"frame_size": frame_size, "sensor_offset": config.camera.sensor_offset}
     if stored.frame_size is None or stored == stored.but(**picture):
@@ -39,6 +41,11 @@ def calibration_for(config: Config, frame_size: tuple[int, int]) -> tuple[Calibr
     change = "The picture has changed from {}×{} to {}×{}".format(*stored.frame_size, *frame_size)
     if frame_size == stored.frame_size:
         change = "The window on the sensor has moved"
+    if not anew:
+        raise BeltsortError(
+            f"{change} since the line was calibrated.",
+            "Use the line's own camera or its recording. If the change is meant, run: beltsort calibrate",
+        )
     for section, key in (("belt", "mm_per_px"), ("belt", "datum_px"), ("camera", "roi")):
         if getattr(getattr(config, section), key) is not None:
             raise BeltsortError(

@@ -1,7 +1,7 @@
 """Measures how far the belt carries a part from the datum line to a gate."""
 
 from edge.cameras.camera import Frame
-from edge.vision.track import SeenPart
+from edge.vision.track import SeenPart, Spot
 from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
 
@@ -17,13 +17,14 @@ class Jog:
     def __init__(self, watcher: BeltWatcher) -> None:
         self.watcher = watcher
         self.part: SeenPart | None = None
-        self.parts_seen = 0
+        self.spots: list[Spot] = []
+        """Of every part seen."""
         self._guessed_px = 0.0
         self._travel_px = 0.0
 
     def see(self, frame: Frame) -> None:
         parts = self.watcher.see(frame)
-        self.parts_seen += len(parts)
+        self.spots += [part.spot for part in parts]
         self.part = self.part or next((part for part in parts if not part.flaw), None)
         if belt := self.watcher.belt:
             if self.part and belt.coasting:
@@ -37,6 +38,12 @@ class Jog:
             raise BeltsortError(
                 "No whole part has passed the camera.",
                 "Put one part on the belt upstream of the picture, and run it through to the gate.",
+            )
+        own = self.part.spot
+        if sum(abs(spot.place - own.place) < 3 * (own.tail - own.head) for spot in self.spots) > 1:
+            raise BeltsortError(
+                "Several parts passed together, so it is unclear which one is at the gate.",
+                "Start again with one part, of a plain shape.",
             )
         travel_px = belt.travel_px - self.part.crossing[0]
         if self._guessed_px > MOST_GUESSED * abs(travel_px):

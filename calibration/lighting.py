@@ -49,7 +49,7 @@ def lighting_findings(found: Survey, exposure_us: float | None) -> list[Finding]
 
 def _part_findings(views: Sequence[View], found: Survey, exposure_us: float | None) -> list[Finding]:
     faintest = float(np.quantile([contrast(view) for view in views], 0.1))
-    white = np.median(found.white_shares)
+    white = float(np.median(found.white_shares))
     vertical = found.belt.heading.vertical
     along_px, across_px = edge_width_px(views, vertical), edge_width_px(views, not vertical)
     blur_px = np.sqrt(max(along_px**2 - across_px**2, 0))

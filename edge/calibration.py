@@ -25,6 +25,7 @@ VERSION = 1
 FILE = "calibration.yaml"
 HISTORY = "history"
 HEADER = "# Written by `beltsort calibrate`. A key set in the config wins over this file.\n"
+SAME_SCALE = 0.02
 Outline = list[tuple[int, int]]
 
 
@@ -36,6 +37,8 @@ class GateTravel(Settings):
     view: str
     """`Calibration.view` at the time."""
     datum_px: float
+    mm_per_px: float | None = None
+    """The scale at the time, or the last one that was said to be for the same camera position."""
     travel_px: float | None = None
     travel_counts: float | None = None
     """In place of `travel_px`, where an encoder measures the belt."""
@@ -138,6 +141,12 @@ class Calibration(Settings):
                 f"Gate {gate} was measured before the camera's place, picture or direction changed.", remedy
             )
         assert geometry.mm_per_px
+        if travel.mm_per_px and abs(geometry.mm_per_px / travel.mm_per_px - 1) > SAME_SCALE:
+            log.warning(
+                "Gate %s stays where it was measured, though the scale has changed. "
+                "If the camera or its lens has moved, run: beltsort calibrate gate",
+                gate,
+            )
         if sorter.encoder_mm_per_count and travel.travel_counts is not None:
             travel_mm = travel.travel_counts * abs(sorter.encoder_mm_per_count)
         elif not sorter.encoder_mm_per_count and travel.travel_px is not None:

@@ -56,7 +56,7 @@ def everything(source: Source = None, seconds: Seconds = None, config_file: Conf
     from beltsort.commissioning import picture
     from beltsort.commissioning.bench import open_bench
 
-    with open_bench(config_file, source, seconds) as bench:
+    with open_bench(config_file, source, seconds, anew=True) as bench:
         picture.calibrate_all(bench)
     print("\nWhat is left:", *picture.what_is_left(bench), sep="\n  ")
 
@@ -74,7 +74,7 @@ def roi(
     from beltsort.commissioning import picture
     from beltsort.commissioning.bench import open_bench
 
-    with open_bench(config_file, source, seconds) as bench:
+    with open_bench(config_file, source, seconds, anew=True) as bench:
         picture.calibrate_roi(bench, box)
 
 
@@ -115,7 +115,7 @@ def scale(
     seconds: Seconds = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Measure the scale from a known part; or from the board, which also corrects lens and tilt."""
+    """Measure the scale, from a known part or the board. The board also corrects lens and tilt."""
     from beltsort.commissioning import scale as scaling
     from beltsort.commissioning.bench import open_bench
 

@@ -45,11 +45,17 @@ class Bench:
 
 @contextmanager
 def open_bench(
-    config_file: Path | None, source: str | None, seconds: float | None, *, locked: bool = True
+    config_file: Path | None,
+    source: str | None,
+    seconds: float | None,
+    *,
+    locked: bool = True,
+    anew: bool = False,
 ) -> Iterator[Bench]:
+    """Only a step that starts `anew` takes a picture of another size, since that drops what was measured."""
     config = load_config(config_file)
     with Footage(config, source, locked=locked) as footage:
-        calibration, findings = calibration_for(config, footage.frame_size())
+        calibration, findings = calibration_for(config, footage.frame_size(), anew=anew)
         bench = Bench(config, footage, calibration, seconds or (LIVE_S if footage.endless else CLIP_S))
         bench.tell(findings)
         yield bench

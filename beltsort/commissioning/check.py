@@ -55,7 +55,8 @@ def check(config: Config, source: str | None, speed_mm_s: float | None) -> Itera
     yield from _check_sorter(config.sorter, model)
     try:
         with Footage(config, source) as footage:
-            frames = footage.play(LIVE_S if footage.endless else CLIP_S, encoder=False)
+            take = footage.stream if footage.live else footage.play
+            frames = take(LIVE_S if footage.endless else CLIP_S, encoder=False)
             found = survey(frames, geometry, config.segmentation, live=footage.live)
     except BeltsortError as error:
         yield failure("camera", error)

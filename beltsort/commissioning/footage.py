@@ -1,8 +1,9 @@
 """The camera or clip that a line is set up from."""
 
 import itertools
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -37,36 +38,16 @@ class Footage(ExitStack):
         self._link: SorterLink | None = None
 
     def play(self, seconds: float | None = None, *, encoder: bool = True) -> Iterator[Frame]:
-        start, source = None, frames(self._rewound())
-        if self.live:  # what waited in the driver since the last step is from before the engineer acted
-            called = time.monotonic()
-            source = itertools.dropwhile(lambda frame: frame.t < called, source)
-        for frame in self._with_encoder(source) if encoder else source:
-            start = frame.t if start is None else start
-            if seconds is not None and frame.t - start > seconds:
-                return
-            yield frame
+        """As fast as the frames come. The camera may be adjusted meanwhile."""
+        return self._take(frames(self._rewound()), seconds, encoder)
 
-    def stream(self) -> Iterator[Frame]:
-        """In real time, through the capture thread. It ends the use of the camera."""
-        camera = self._rewound()
-        if self._config.sorter.encoder_mm_per_count and self.live:
-            self.link()  # before frames begin to queue
-        capture = self.enter_context(
-            closing(Capture(lambda: camera if self.live else Paced(camera), live=False))
-        )
-        while not capture.ended:
-            if frame := capture.take(1.0):
-                yield from self._with_encoder([frame])
+    def stream(self, seconds: float | None = None, *, encoder: bool = True) -> Iterator[Frame]:
+        """In real time, through the capture thread, as `run` does. It ends the use of the camera."""
+        return self._take(self._captured(), seconds, encoder)
 
     def frame_size(self) -> tuple[int, int]:
         height, width = next(self.play(encoder=False)).image.shape[:2]
         return width, height
-
-    def _with_encoder(self, source: Iterable[Frame]) -> Iterator[Frame]:
-        link = self.link() if self.live and self._config.sorter.encoder_mm_per_count else None
-        for frame in source:
-            yield replace(frame, encoder_mm=link.encoder_mm(frame.t)) if link else frame
 
     def link(self) -> SorterLink:
         """Connected, with nothing armed."""
@@ -81,6 +62,23 @@ class Footage(ExitStack):
                 raise BeltsortError(cause, "Check its cable and power, then run: beltsort check")
             self._link = link
         return self._link
+
+    def _take(self, source: Iterator[Frame], seconds: float | None, encoder: bool) -> Iterator[Frame]:
+        link = self.link() if encoder and self.live and self._config.sorter.encoder_mm_per_count else None
+        # What has waited in the driver since the last step is from before the engineer acted.
+        fresh_t, start = time.monotonic() if self.live else -math.inf, None
+        for frame in itertools.dropwhile(lambda frame: frame.t < fresh_t, source):
+            start = frame.t if start is None else start
+            if seconds is not None and frame.t - start > seconds:
+                return
+            yield replace(frame, encoder_mm=link.encoder_mm(frame.t)) if link else frame
+
+    def _captured(self) -> Iterator[Frame]:
+        camera = self._rewound() if self.live else Paced(self._rewound())
+        capture = self.enter_context(closing(Capture(lambda: camera, live=False)))  # a lost camera ends it
+        while not capture.ended:
+            if frame := capture.take(1.0):
+                yield frame
 
     def _rewound(self) -> Camera:
         if self._played and not self.live:

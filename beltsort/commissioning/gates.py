@@ -167,11 +167,15 @@ def _store_travel(bench: Bench, run: Jog, gate: GateSettings) -> None:
     bench.calibration = bench.calibration.but(direction=direction)
     view, datum = bench.calibration.view(direction), datum_px(replace(bench.geometry, direction=direction))
     _correct(
-        bench, gate, travel=GateTravel(configured_mm=gate.distance_mm, view=view, datum_px=datum, **measure)
+        bench,
+        gate,
+        travel=GateTravel(
+            configured_mm=gate.distance_mm, view=view, datum_px=datum, mm_per_px=scale, **measure
+        ),
     )
     finding = Finding(f"gate {gate.name}", reading)
-    if run.parts_seen > 1:
-        advice = f"{run.parts_seen} parts passed. Check that gate.jpg shows the one at the gate."
+    if len(run.spots) > 1:
+        advice = f"{len(run.spots)} parts passed. Check that gate.jpg shows the one at the gate."
         finding = replace(finding, verdict="note", advice=advice)
     bench.tell([finding])
     followed = run.part.views[0]

@@ -12,14 +12,13 @@ from calibration.board import LEAST_COVER, find_boards, fit_board
 from calibration.drawings import belt_drawing, board_drawing
 from calibration.findings import Finding
 from calibration.scale import length_px
-from edge.calibration import Calibration
+from edge.calibration import SAME_SCALE, Calibration
 from edge.lens import Distortion
 from edge.vision.stills import find_parts
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.base.progress import progress
 
-SAME_SCALE = 0.02
 GOOD_LENGTH_PX = 100
 BOARD_EVERY_S = 0.3
 
@@ -114,8 +113,9 @@ def _adopt(bench: Bench, measured: float, moved: bool | None, *, same_pixels: bo
     refuse_if_hidden(config, "belt", "mm_per_px", mm_per_px)
     change = mm_per_px / calibration.mm_per_px - 1 if calibration.mm_per_px else 0
     changed, taught = abs(change) > SAME_SCALE, config.model_file.exists()
-    gates = any(gate.travel for gate in calibration.gates.values())
-    if changed and same_pixels and moved is None and (gates or taught):
+    gates = calibration.model_dump()["gates"]
+    travels = [gate["travel"] for gate in gates.values() if gate["travel"]]
+    if changed and same_pixels and moved is None and (travels or taught):
         raise BeltsortError(
             f"The scale is {mm_per_px} mm a pixel, {change:+.1%} from the stored one. Nothing was stored.",
             "Add --moved if the camera or its lens has moved; or --not-moved if the stored scale was wrong.",
@@ -128,5 +128,9 @@ def _adopt(bench: Bench, measured: float, moved: bool | None, *, same_pixels: bo
     elif taught and not same_pixels:
         advice = "Run `beltsort check` with parts on the belt. If it no longer knows them, teach again."
         bench.tell([Finding("model", "it was taught through another lens correction", "note", advice)])
-    bench.calibration = calibration.but(mm_per_px=mm_per_px, moves=calibration.moves + bool(moved))
+    for travel in travels if moved is False else ():
+        travel["mm_per_px"] = mm_per_px
+    bench.calibration = calibration.but(
+        mm_per_px=mm_per_px, gates=gates, moves=calibration.moves + bool(moved)
+    )
     return mm_per_px

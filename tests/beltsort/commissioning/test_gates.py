@@ -38,7 +38,7 @@ def fire_t(cli, video):
     return record["fire_t"]
 
 
-def test_a_jogged_gate_stays_where_it_is_whatever_the_scale_datum_or_roi(cli, clip, configure):
+def test_a_jogged_gate_stays_where_it_is_whatever_the_scale_datum_or_roi(cli, clip, configure, caplog):
     running, true_t = clip(script=KEY, seconds=3.4), (170 + TRUE_MM) / 180 - 0.010
     configure(**line(mm_per_px=0.55))
     cli("calibrate", "gate", "keys", clip(**JOG))
@@ -46,6 +46,7 @@ def test_a_jogged_gate_stays_where_it_is_whatever_the_scale_datum_or_roi(cli, cl
     for belt in ({"mm_per_px": 0.55}, {}, {"datum_px": 200}):
         configure(**line(**belt))
         assert (fire_t(cli, running) - true_t) * 180 == pytest.approx(0, abs=1.5)
+    assert "the scale has changed" in caplog.text
     save_roi(load_config(None), (40, 20, 400, 230), (480, 270))
     assert (fire_t(cli, running) - true_t) * 180 == pytest.approx(0, abs=1.5)
 
@@ -78,6 +79,7 @@ def test_a_new_resolution_never_moves_a_gate_unannounced(cli, clip, configure):
     configure(**line())
     cli("calibrate", "gate", "keys", clip(**JOG))
     assert "calibrated at 480×270" in cli("replay", larger, ok=False)
+    assert "from 480×270 to 640×360" in cli("calibrate", "lighting", larger, ok=False)
     assert "belt.mm_per_px (config.yaml, line 2)" in cli("calibrate", larger, ok=False)
     configure(**line(mm_per_px=None))
     assert "FAIL  gates" in cli("calibrate", larger)
@@ -107,6 +109,7 @@ def test_a_new_scale_asks_whether_the_camera_moved(cli, clip, configure):
         ({"script": KEY, "seconds": 3.4}, 300, "still moving"),
         (JOG | {"belt": "smooth"}, 300, "too smooth"),
         (JOG | {"script": ()}, 300, "No whole part"),
+        (JOG | {"script": (*KEY, Placed("nut", 190, 40))}, 300, "Several parts"),
         (JOG, 900, "line 8"),
     ],
 )
