@@ -26,9 +26,9 @@ PULSES_PER_S, GATES, SECONDS = 100, 8, 20
 AHEAD_S = 0.08
 
 
-def sorter(**keys: object) -> SorterSettings:
+def sorter(pulse_ms: float = 20, **keys: object) -> SorterSettings:
     gates = [{"name": f"g{n}", "takes": f"g{n}", "distance_mm": 300 + 100 * n} for n in range(GATES)]
-    return SorterSettings.model_validate({"gates": gates} | keys)
+    return SorterSettings.model_validate({"gates": [gate | {"pulse_ms": pulse_ms} for gate in gates]} | keys)
 
 
 def plan(start_t: float, seconds: float) -> list[Pulse]:
@@ -117,7 +117,7 @@ def modbus_errors_s(work: Callable[[], object], tcp: bool) -> list[float]:
 
 def router_cost_us(parts_per_s: float, fps: float) -> float:
     """CPU for a frame, its share of the parts included."""
-    speed_mm_s, settings = 60.0 * parts_per_s, sorter()
+    speed_mm_s, settings = 60.0 * parts_per_s, sorter(pulse_ms=100 / parts_per_s)
     vision = Vision(scatter(20_000, [gate.name for gate in settings.gates], 40, 1, 0), 1 / fps)
     seen = [vision.see(n / fps, n / fps * speed_mm_s, speed_mm_s) for n in range(10_000)]
     router, started = Router(settings, FaultBoard()), time.process_time()

@@ -39,12 +39,12 @@ def decode(settings: SorterSettings, heard: Iterable[tuple[float, bytes]]) -> li
     """What the gates did, given when each piece of the stream arrived."""
     pieces, commands = list(heard), commands_of(settings)
     stream, ends = b"".join(piece for _, piece in pieces), list(accumulate(len(piece) for _, piece in pieces))
-    texts = sorted({text for each in commands.values() for text in (each.open, each.close) if text}, key=len)[
-        ::-1
-    ]
-    patterns = [b"[^\r\n]*?".join(map(re.escape, FIELD.split(text)[::2])) for text in texts]
-    openings, open_since = [], {}
-    for command in re.finditer(b"|".join(b"(%s)" % pattern for pattern in patterns), stream):
+    known = {text for each in commands.values() for text in (each.open, each.close) if text}
+    texts = sorted(known, key=len, reverse=True)
+    patterns = [b"(%s)" % b"[^\r\n]*?".join(map(re.escape, FIELD.split(text)[::2])) for text in texts]
+    openings: list[Opening] = []
+    open_since: dict[str, float] = {}
+    for command in re.finditer(b"|".join(patterns), stream) if texts else ():
         text, t = texts[(command.lastindex or 0) - 1], pieces[bisect_left(ends, command.end())][0]
         for gate in settings.gates:
             if text == commands[gate.name].open and not commands[gate.name].close:

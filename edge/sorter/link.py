@@ -24,7 +24,6 @@ from models.base.errors import BeltsortError
 
 ORDER_EVERY_S = 0.04
 TIMER_START_S, TIMER_SILENCE_S = 60.0, 3.0
-TRIAL_LATE_S = 0.01
 ENCODER_READINGS = 1000
 ENCODER_FORECAST_S = 0.1
 
@@ -41,7 +40,7 @@ def deliver(news: Feedback, router: Router, faults: FaultBoard) -> None:
 
 
 class SorterLink:
-    """Times are `time.monotonic()`. One thread uses it, and no call but `fire` and `wait_connected` waits."""
+    """Times are `time.monotonic()`. One thread uses it, and only `wait_connected` and `close` wait."""
 
     def __init__(self, settings: SorterSettings) -> None:
         self._settings = settings
@@ -50,7 +49,6 @@ class SorterLink:
         self._unreported: dict[int, Pulse] = {}
         self._readings: deque[tuple[float, float]] = deque(maxlen=ENCODER_READINGS)
         self._ordered = Order(-math.inf, False)
-        self._trials = 0
         self._closed = False
         self._start_timer(maybe_open=False)
 
@@ -83,21 +81,6 @@ class SorterLink:
         self._listen()
         deliver(self._news, router, faults)
         self._order(pulses, ready=not faults.stopping)
-
-    def arm(self) -> None:
-        """Keep `ready` on for a trial, as `serve` does for a line."""
-        self._listen()
-        self._order((), ready=True)
-
-    def fire(self, gate: str, t: float, wait: bool = True) -> bool:
-        """One trial pulse. With `wait`, whether it was fired on time; without, go on calling `arm`."""
-        duration_s = next(each.pulse_ms for each in self._settings.gates if each.name == gate) / 1000
-        self._trials += 1
-        self._order([Pulse(-self._trials, gate, t, duration_s, TRIAL_LATE_S, label="trial")], ready=True)
-        while wait and self.busy:
-            time.sleep(0.01)
-            self.arm()
-        return not any(report.id == -self._trials and report.failure for report in self._news.reports)
 
     def encoder_mm(self, t: float) -> float | None:
         """The belt's travel at a recent time; None if there is no encoder, or no reading near that time."""
@@ -199,7 +182,7 @@ class SorterLink:
 
 def make_safe(settings: SorterSettings) -> None:
     """Close every gate and drop `ready`, from a process of its own: for after a line that was killed."""
-    if settings.gates and settings.port:
+    if settings.gates and settings.port not in (None, "sim"):
         _visit(settings, maybe_open=True)
 
 

@@ -70,8 +70,10 @@ class NativeDevice(Device):
         return self._poll_t
 
     def abandon(self) -> None:
-        for each in (*self._slots.values(), *self._unconfirmed):
-            self.report_open(each.pulse, timed_by_device=True)
+        for pulse in [sent.pulse for sent in self._slots.values()] + [
+            each.pulse for each in self._unconfirmed
+        ]:
+            self.report_open(pulse, timed_by_device=True)
 
     @property
     def safe(self) -> bool:

@@ -133,7 +133,7 @@ class SorterSettings(Settings):
     """Warn when this many parts in a row are rejected."""
     gates: list[GateSettings] = Field(default_factory=list, max_length=256)
     """With none, parts are only counted."""
-    modbus: ModbusSettings = Field(default_factory=lambda: ModbusSettings())
+    modbus: ModbusSettings = Field(default_factory=ModbusSettings)
     encoder_mm_per_count: float | None = Field(None, ge=-100, le=100)
     """`native`: belt travel for each edge of the encoder (four a line); negative if it counts down."""
     inputs: list[Input] = Field(default_factory=list)

@@ -23,7 +23,7 @@ STOP_S = 1.0
 
 def wait(driver: Driver, wake_t: float, *others: socket.socket) -> None:
     port = driver.device.port if driver.device else None
-    watched = [*others, *([port.fd] if isinstance(port, OpenPort) else [])]
+    watched: list[socket.socket | int] = [*others, *([port.fd] if isinstance(port, OpenPort) else [])]
     select.select(watched, [], [], max(wake_t - time.monotonic(), 0.0))
 
 

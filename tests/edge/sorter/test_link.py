@@ -1,15 +1,20 @@
 """Real processes and real ptys. Pulses are long and tolerant, since the machine may be busy."""
 
 import os
+import select
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tty
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from benchmarks.sorter_rig.board import Board
 from edge.faults import FaultBoard
 from edge.ownership import InUse
 from edge.parts import Footprint
@@ -196,3 +201,47 @@ def test_a_probe_sends_nothing_and_names_an_absent_port(sorter, tmp_path):
     assert sorter.heard == []
     with pytest.raises(BeltsortError, match="No such file"):
         probe(SETTINGS.model_copy(update={"port": str(tmp_path / "absent")}))
+
+
+@contextmanager
+def controller_on_a_pty():
+    """The firmware's desktop build, kept up with real time by a thread."""
+    board, started, done = Board(exact=False, rate=1), time.monotonic(), threading.Event()
+    far_end, near_end = os.openpty()
+    tty.setraw(near_end)
+
+    def run():
+        while not done.is_set():
+            readable = select.select([far_end], [], [], 0.001)[0]
+            os.write(far_end, board.run(time.monotonic() - started))
+            if readable:
+                board.hear(os.read(far_end, 4096), 0)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield board, os.ttyname(near_end)
+    finally:
+        done.set()
+        thread.join()
+        os.close(far_end)
+        os.close(near_end)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_the_native_link_reads_the_encoder_and_leaves_nothing_on():
+    with controller_on_a_pty() as (board, port):
+        keys = {"protocol": "native", "port": port, "gates": GATES, "encoder_mm_per_count": 0.1}
+        board.turn(1000)
+        with SorterLink(SorterSettings.model_validate(keys)) as link:
+            loop = Loop(link)
+
+            def speed_is_right():
+                before, now = (link.encoder_mm(time.monotonic() - ago_s) for ago_s in (0.5, 0))
+                return before is not None and now is not None and now - before == pytest.approx(50, abs=1)
+
+            soon(speed_is_right)
+            assert board.edges == []
+            soon(lambda: board.ready, loop.turn)
+        soon(lambda: not board.ready)
+        assert {output for _, output, _ in board.edges} == {8}
