@@ -15,7 +15,7 @@ from models.parts import View
 
 MOST_GOLDENS = 4
 SPECK_PX = 1.5
-LIMIT = 0.58
+LIMIT = 0.6
 """The share of a speck-sized neighbourhood that has to differ."""
 NOISE_WIDTHS = 5
 CLEAR_GREY_LEVELS = (20, 50)

@@ -46,73 +46,80 @@ class _Learner:
 def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks:
     label, rate = samples[0].label, settings.false_reject_rate
     order = np.random.default_rng(0).permutation(len(samples))[: max(MOST_PARTS, parts_needed(rate))]
-    samples = _of_usual_size([samples[place] for place in order])
+    samples, misshapen = _by_size([samples[place] for place in order])
     standard = fit_standard([sample.views[0] for sample in samples], settings.detail)
     learners, goldens = _choose_learners(samples, settings, standard)
-    if len(samples) - len(goldens) < parts_needed(rate):
+    if len(order) < parts_needed(rate):
         log.warning(
-            "%s: %d good parts are too few to keep false rejects to %g%%, so the limits are an estimate. "
-            "Teach %d or more.",
-            *(label, len(samples), 100 * rate, parts_needed(rate) + len(goldens)),
+            f"{label}: too few good parts to keep false rejects to {100 * rate:g}%, so the limits are "
+            f"an estimate. There are {len(order)}; teach {parts_needed(rate)} or more."
         )
     samples = [sample for place, sample in enumerate(samples) if place not in goldens]
-    parts = [[standard.place(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
-    notes = [
-        {name: [learner.note(placed) for placed in views] for name, learner in learners.items()}
-        for views in progress(parts, f"Learning good {label}")
-    ]
-    area = inspected_area(settings, standard)
+    lesson = _Lesson(samples, learners, standard, inspected_area(settings, standard))
+    if len(samples) < FEW_NOTES:
+        return Checks(standard, lesson.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0))
 
-    def fit(among: Sequence[int]) -> dict[str, Check]:
-        # Every part's best view comes before any second view, in case a check keeps only so many.
-        picks = [(part, view) for view in range(VIEWS_A_PART) for part in among if view < len(parts[part])]
-        return {
-            name: learner.fit([notes[part][name][view] for part, view in picks], area)
-            for name, learner in learners.items()
-        }
-
-    everyone = np.arange(len(parts))
-    if len(parts) < FEW_NOTES:
-        return Checks(standard, fit(everyone.tolist()), dict.fromkeys(learners, 1.0))
-    scores = np.zeros((len(parts), len(learners)))
-    for fold in progress(range(FOLDS), f"Setting the limits of {label}"):
-        checks = fit(everyone[everyone % FOLDS != fold].tolist()).values()
-        for part in everyone[fold::FOLDS]:
-            scores[part] = [np.mean([check.look(placed).score for placed in parts[part]]) for check in checks]
+    scores = lesson.held_out_scores()
     learnt = learn_limits(scores, rate)
-    for part in learnt.odd:
-        _report_odd(samples[part])
-    limits = {
-        name: max(float(limit), learner.least_limit)
-        for (name, learner), limit in zip(learners.items(), learnt.by_check, strict=True)
-    }
-    rejected = int((np.delete(scores, learnt.odd, axis=0) > list(limits.values())).any(axis=1).sum())
-    log.info(
-        "%s: the limits of %s reject %d of %d held-out good parts.",
-        *(label, " and ".join(learners), rejected, len(parts) - len(learnt.odd)),
-    )
-    return Checks(standard, fit(np.delete(everyone, learnt.odd).tolist()), limits)
+    limits = np.maximum(learnt.by_check, [learner.least_limit for learner in learners.values()])
+    if odd := [sample.part for sample in (*misshapen, *compress(samples, learnt.odd))]:
+        log.warning(
+            f"{label}: the inspection left out {len(odd)} unlike the other good parts: "
+            f"{', '.join(odd[:5])}{' and more' * (len(odd) > 5)}. See them with: beltsort samples sheet"
+        )
+    rejected, tested = (scores > limits).any(axis=1).sum() + len(misshapen), len(samples) + len(misshapen)
+    log.info(f"{label}: the limits reject {rejected} of {tested} held-out good parts.")
+    if rejected > 1 + 2 * rate * tested:
+        log.warning(
+            f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "
+            "Remove bad samples; if their outlines are wrong, improve the light or use a belt that contrasts."
+        )
+    return Checks(standard, lesson.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True)))
 
 
-def _of_usual_size(samples: list[Sample]) -> list[Sample]:
-    """Without the few fragments and clumps that a lesson picks up. Many of another size are another pose."""
+class _Lesson:
+    def __init__(
+        self, samples: Sequence[Sample], learners: dict[str, _Learner], standard: Standard, area: Picture
+    ) -> None:
+        self._learners, self._area = learners, area
+        self._parts = [[standard.place(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
+        self._notes = [
+            {name: [learner.note(placed) for placed in views] for name, learner in learners.items()}
+            for views in progress(self._parts, "Learning good parts")
+        ]
+
+    def fit(self, among: np.ndarray) -> dict[str, Check]:
+        """Every part's best view comes before any second view, in case a check keeps only so many."""
+        chosen, checks = list(compress(self._notes, among)), {}
+        for name, learner in self._learners.items():
+            notes = [
+                note for at in range(VIEWS_A_PART) for part in chosen for note in part[name][at : at + 1]
+            ]
+            checks[name] = learner.fit(notes, self._area)
+        return checks
+
+    def held_out_scores(self) -> np.ndarray:
+        """Parts × checks, each by checks that never saw that part."""
+        folds = np.arange(len(self._parts)) % FOLDS
+        scores = np.zeros((len(folds), len(self._learners)))
+        for fold in progress(range(FOLDS), "Setting the limits"):
+            checks = self.fit(folds != fold).values()
+            for part in np.flatnonzero(folds == fold):
+                views = self._parts[part]
+                scores[part] = [np.mean([check.look(placed).score for placed in views]) for check in checks]
+        return scores
+
+
+def _by_size(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """The usual ones, and the few fragments and clumps. Many of another size are another way of lying."""
     areas = [
         np.array([cv2.countNonZero(view.mask) * (view.mm_per_px or 1) ** 2 for view in sample.views])
         for sample in samples
     ]
     usual = np.median([each[0] for each in areas])
-    odd = [bool((np.maximum(each / usual, usual / each) > ODD_AREA).any()) for each in areas]
-    if sum(odd) > MOST_ODD_AREAS * len(samples):
-        return samples
-    for sample in compress(samples, odd):
-        _report_odd(sample)
-    return [sample for sample, is_odd in zip(samples, odd, strict=True) if not is_odd]
-
-
-def _report_odd(sample: Sample) -> None:
-    log.warning(
-        "%s/%s is unlike the other good parts, so the inspection left it out.", sample.label, sample.part
-    )
+    odd = np.array([(np.maximum(each / usual, usual / each) > ODD_AREA).any() for each in areas])
+    odd &= odd.mean() <= MOST_ODD_AREAS
+    return list(compress(samples, ~odd)), list(compress(samples, odd))
 
 
 def _choose_learners(

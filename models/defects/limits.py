@@ -9,16 +9,16 @@ SAFETY = 2
 """The tail is estimated from few parts, so the limit aims this far below the stated rate."""
 HEADROOM = 0.1
 """The least width of the tail, as a share of the median score: a later batch varies more than one lesson."""
-MOST_BEYOND_WORST = 1.0
-ODD_TAIL_WIDTHS = 6
-MOST_ODD = 0.05
+MOST_TIMES_MEDIAN = 2.4
+"""A higher limit would pass most defects, so it is not set, whatever the good parts score."""
+ODD_TAIL_WIDTHS, MOST_ODD = 6, 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
     by_check: np.ndarray
     odd: np.ndarray
-    """The parts so far beyond all others that they cannot be good. They did not count."""
+    """True for the parts so far beyond the others that they are damaged or badly seen. They did not count."""
 
 
 def parts_needed(rate: float) -> int:
@@ -29,24 +29,28 @@ def parts_needed(rate: float) -> int:
 def learn_limits(scores: np.ndarray, rate: float) -> Limits:
     """`scores` is parts × checks. The rate holds for all checks together."""
     middle = np.median(scores, axis=0)
-    spread = np.maximum(np.quantile(scores, 0.85, axis=0) - middle, 0.03 * np.maximum(middle, 1))
+    most = MOST_TIMES_MEDIAN * np.maximum(middle, 1)
+    odd = (scores > most).any(axis=1)
+    if odd.all():
+        return Limits(most, ~odd)
+    spread = np.maximum(np.quantile(scores[~odd], 0.85, axis=0) - middle, 0.03 * np.maximum(middle, 1))
     worst = ((scores - middle) / spread).max(axis=1)
+    start, excesses = _tail(worst[~odd])
+    width = max(float(np.median(excesses)) / math.log(2), 0.5)
+    odd |= worst > max(start + ODD_TAIL_WIDTHS * width, np.quantile(worst, 1 - MOST_ODD))
+
+    worst = np.sort(worst[~odd])
     start, excesses = _tail(worst)
-    furthest = np.argsort(-worst)[: math.ceil(MOST_ODD * len(worst))]
-    odd = furthest[
-        worst[furthest] > start + ODD_TAIL_WIDTHS * max(float(np.median(excesses)) / math.log(2), 0.5)
-    ]
-    worst = np.sort(np.delete(worst, odd))
-    start, excesses = _tail(worst)
-    fitted = start + max(excesses.mean(), 0.3) * math.log(SAFETY * len(excesses) / len(worst) / rate)
+    fitted = start + excesses.mean() * math.log(SAFETY * len(excesses) / len(worst) / rate)
+    # Few parts say little about the tail, and rejecting too many is the safer mistake.
+    fitted = min(fitted, worst[-1] + 1)
     ranked = worst[min(math.ceil((len(worst) + 1) * (1 - rate)), len(worst)) - 1]
-    fitted = min(fitted, worst[-1] + MOST_BEYOND_WORST)  # from few parts, rather reject too many than too few
     least = middle * (1 - HEADROOM * math.log(rate))
-    return Limits(np.maximum(middle + spread * max(fitted, ranked), least), odd)
+    return Limits(np.clip(middle + spread * max(fitted, ranked), least, most), odd)
 
 
 def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:
     """Where the upper tail starts, and by how much its values exceed that. It is taken as exponential."""
     count = max(len(values) // 10, min(len(values) // 3, 8), 1)
     top = np.sort(values)[-count - 1 :]
-    return float(top[0]), top[1:] - top[0]
+    return float(top[0]), top[-count:] - top[0]

@@ -10,7 +10,7 @@ from models.defects.evidence import Affine, onto_view, size_of
 
 COARSE_PX = 200
 """Pictures are halved until they are smaller than this."""
-GOOD_FIT = 0.92
+GOOD_FIT = 0.9
 SEARCH_STEP_DEG = 5
 ANGLES_REFINED = 6
 LEAST_OVERLAP = 0.5
