@@ -137,6 +137,10 @@ install_or_upgrade() {
     release+=-$({ pack_source; python3 -c 'import sys; print(sys.version_info[:2])'; pins; } | sha256sum | cut -c1-8)
     [[ -e $release/whole ]] || build_release "$release"
     if [[ $PREFIX/current -ef $release ]]; then place_system_files; else switch_to "$release"; fi
+    # Files may have been copied in by another user.
+    for folder in /var/lib/beltsort/*/; do
+        find "$folder" -ignore_readdir_race ! -user beltsort -execdir chown -h beltsort: {} +
+    done
     for name in "${stations[@]}"; do add_station "$name"; done
     for folder in "$PREFIX"/releases/*; do
         [[ $folder -ef $PREFIX/current || $folder -ef $PREFIX/previous ]] || rm -rf "$folder"

@@ -1,6 +1,7 @@
 """`beltsort run` in the background, for tests."""
 
 import json
+import math
 import subprocess
 import sys
 import time
@@ -8,6 +9,17 @@ import time
 from beltsort.service.client import NotRunning, ask
 
 PATIENCE_S = 120
+SLOW_GATE = {
+    "name": "first",
+    "takes": ["screw", "coin", "reject"],
+    "distance_mm": 300,
+    "pulse_ms": 5000,
+    "lead_ms": 0,
+}
+
+
+def is_open(sorter):
+    return any(opening.end == math.inf for opening in sorter.openings)
 
 
 def until(condition):

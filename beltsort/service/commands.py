@@ -96,7 +96,7 @@ class StationCommands:
                 "Restart the line; for a service: sudo systemctl restart beltsort@NAME",
             )
         relearn = way_of_seeing(config, setup) != way_of_seeing(station.config, station.setup)
-        if relearn and station.frame:
+        if station.frame:
             BeltWatcher(setup.geometry, config.segmentation).see(station.frame)  # does it fit this camera?
         if config.recipe != station.config.recipe:
             choose_recipe(config.data_dir, config.recipe)

@@ -44,4 +44,9 @@ def way_of_seeing(config: Config, setup: Setup) -> object:
     mask = None if geometry.belt_mask is None else geometry.belt_mask.tobytes()
     # A lens cannot be compared, but its effect can.
     corners = geometry.lens and [geometry.lens.to_frame(x, y) for x in (0, 100) for y in (0, 100)]
-    return vars(replace(geometry, belt_mask=None, lens=None)), mask, corners, config.segmentation
+    return (
+        vars(replace(geometry, belt_mask=None, lens=None, frame_size=None)),
+        mask,
+        corners,
+        config.segmentation,
+    )

@@ -19,7 +19,7 @@ from beltsort.service.control import serve_commands
 from beltsort.service.readiness import runnable_setup
 from beltsort.service.station import Station, Watcher
 from beltsort.service.systemd import live_gates_noted, notify
-from beltsort.service.watchers import PartsWriter, Watchdog
+from beltsort.service.watchers import FrameSizeKeeper, PartsWriter, Watchdog
 from beltsort.web.page import Page
 from beltsort.wiring import build_line, open_source
 from edge.cameras.camera import Camera
@@ -60,9 +60,10 @@ def serve(
         commands = StationCommands(station)
         _open_socket(opened, station, commands)
         if parts_file:
-            station.watchers.append(
-                opened.enter_context(closing(PartsWriter(parts_file, station.line.faults)))
-            )
+            writer = PartsWriter(parts_file, station.line.faults)
+            station.watchers.append(opened.enter_context(closing(writer)))
+        if live and config.sorter.gates:
+            station.watchers.append(FrameSizeKeeper(config))
         station.watchers += [Watchdog(commands.status), lambda frame, step: signals.obey_hangup(commands)]
         opened.enter_context(_loop_first())
         if station.link and not live:

@@ -1,4 +1,4 @@
-"""Two things that follow the loop: systemd's watchdog, and the parts file."""
+"""What follows the loop without being part of it."""
 
 import queue
 import threading
@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from beltsort.calibrating import pin_frame_size
+from beltsort.config import Config
 from beltsort.parts_file import PartsFile
 from beltsort.service.status_text import headline
 from beltsort.service.systemd import notify
@@ -32,6 +34,22 @@ class Watchdog:
         if (now := time.monotonic()) >= self._due_t:
             self._due_t = now + FEED_EVERY_S
             notify(f"READY=1\nWATCHDOG=1\nSTATUS={headline(self._status())[:1000]}")
+
+
+class FrameSizeKeeper:
+    """Stores the camera's frame size once, so that another size is refused and misplaces no gate."""
+
+    def __init__(self, config: Config) -> None:
+        self._config, self._kept = config, False
+
+    def __call__(self, frame: Frame | None, step: Step) -> None:
+        if frame and not self._kept:
+            self._kept = True
+            threading.Thread(target=self._keep, args=frame.image.shape[:2], name="frame size").start()
+
+    def _keep(self, height: int, width: int) -> None:
+        with suppress(OSError):  # the journal tells of a disk that fails
+            pin_frame_size(self._config, (width, height))
 
 
 class PartsWriter:

@@ -31,7 +31,9 @@ install -D -m 600 key.pub root/root/.ssh/authorized_keys
 "$deploy/trials/own-cgroup.sh" systemd-nspawn -q --register=no --keep-unit --console=passive -b -D "$PWD/root" &
 cage=$!
 trap 'kill $cage; wait' EXIT
-until init=$(pgrep -x systemd -P "$(pgrep -P "$(pgrep -P $cage)")" 2>/dev/null); do sleep 0.5; done
+child() { pgrep -P "${1:-$cage}" "${@:2}"; }
+until init=$(child "$(child "$(child $cage)")" -x systemd); do sleep 0.5; done
+nsenter --net --target "$init" ip link set lo up
 inside 'soon "systemctl is-system-running | grep -E \"running|degraded\""'
 
 step "Install; the station is ready though it has no camera; a second run changes nothing"
@@ -76,7 +78,7 @@ inside 'mkdir /etc/beltsort/line2
     systemctl -q disable --now beltsort@line2'
 
 step "Killed, and then hung: each time the gates are closed and the line comes back"
-inside 'for signal in KILL STOP; do
+inside 'for signal in "KILL" "STOP --kill-who=main"; do
         restarts=$(show NRestarts)
         systemctl kill --signal=$signal beltsort@line1
         soon "((\$(show NRestarts) > restarts)) && show StatusText | grep ^sorting"

@@ -1,7 +1,7 @@
 import json
-import math
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import pytest
@@ -14,19 +14,7 @@ from edge.faults import Fault, FaultBoard
 from edge.journal.reader import JournalReader
 from edge.sim.camera import SimCamera
 from edge.sim.score import score
-from tests.running_line import PATIENCE_S, until
-
-SLOW_GATE = {
-    "name": "first",
-    "takes": ["screw", "coin", "reject"],
-    "distance_mm": 300,
-    "pulse_ms": 5000,
-    "lead_ms": 0,
-}
-
-
-def is_open(sorter):
-    return any(opening.end == math.inf for opening in sorter.openings)
+from tests.running_line import PATIENCE_S, SLOW_GATE, is_open, until
 
 
 def test_every_part_gets_one_record_and_none_a_wrong_bin(tmp_path, configure, sorter):
@@ -97,6 +85,17 @@ def test_a_second_run_names_the_first_and_leaves_it_alone(configure, start, belt
     line.stop()
     assert line.parts[0]["id"] == 1
     assert "No line is running" in beltsort("status", ok=False).stderr
+
+
+def test_a_camera_whose_frame_size_has_changed_is_refused(tmp_path, configure, start, beltsort):
+    producer = str(Path(pytest.importorskip("genicam").__file__).with_name("viky.cti"))
+    camera = {"source": "genicam:0", "producer": producer}
+    configure(camera={**camera, "size": [400, 400]}, belt={"mm_per_px": 0.5})
+    line = start()
+    until((tmp_path / "data/calibration/calibration.yaml").exists)
+    line.stop()
+    configure(camera={**camera, "size": [200, 200]}, belt={"mm_per_px": 0.5})
+    assert "calibrated at 400×400" in beltsort("run", ok=False).stderr
 
 
 def test_a_belt_that_has_not_moved_is_waited_for(configure, start):

@@ -9,23 +9,26 @@ from pathlib import Path
 import pytest
 
 from beltsort.service.client import ask
-from tests.running_line import PATIENCE_S, until
+from tests.running_line import PATIENCE_S, SLOW_GATE, is_open, until
 
 ROOT = Path(__file__).parents[3]
 UNIT = ROOT / "systemd/beltsort@.service"
 SYSTEMD = Path("/lib/systemd/systemd")
-# A user's manager cannot change user, and this Python and these files lie where the sandbox would hide them.
+# A user's manager cannot change user or mask kernel files, and the sandbox would hide this Python and these
+# files. deploy/trials/installer.sh runs the unit unchanged.
 DROP_IN = """[Service]
 User=
 Group=
 SupplementaryGroups=
+ProtectKernelLogs=no
+ProtectKernelModules=no
+ProtectKernelTunables=no
 ProtectHome=no
 PrivateTmp=no
 ReadWritePaths={folder}
 RestartSec=0
 WatchdogSec=4
 Environment=NUMBA_CACHE_DIR={cache}
-StandardOutput=null
 StandardError=append:{folder}/log
 """
 pytestmark = pytest.mark.skipif(not SYSTEMD.exists(), reason="systemd is not installed")
@@ -108,28 +111,26 @@ def test_start_watchdog_restart_and_stop(tmp_path, configure, sorter, systemctl)
     def show(name):
         return systemctl("show", "--value", "-p", name)
 
-    def closings():
-        return b"".join(piece for _, piece in sorter.heard).count(b"OFF 1")
-
     configure(camera={"source": "usb:99"}, belt={"mm_per_px": 0.5})
     systemctl("start")  # returns on READY, although there is no camera
     until(lambda: "camera_lost" in show("StatusText"))
     until(lambda: ask(tmp_path / "data", "status")["uptime_s"] > 5)
     assert show("NRestarts") == "0", "a named fault feeds the watchdog"
 
-    # The loop hangs, and meanwhile someone has spoilt the config.
-    good = (tmp_path / "config.yaml").read_text()
+    configure(sorter={"gates": [SLOW_GATE]})
+    systemctl("kill", "--kill-who=main", "--signal=STOP")
+    until(lambda: show("StatusText").startswith("sorting"))
+    assert show("NRestarts") == "1", "a loop that hangs does not"
+
     (tmp_path / "config.yaml").write_text("sorter: [")
     systemctl("reload", ok=False)
-    assert show("ActiveState") == "active"
-    systemctl("kill", "--signal=STOP")
-    before = closings()
-    until(lambda: int(show("NRestarts")) > 0)
-    assert closings() > before, "ExecStopPost closes the gates"
+    until(lambda: is_open(sorter))
+    systemctl("kill", "--signal=KILL")
+    until(lambda: not is_open(sorter))  # with every process dead, and no config to start on
 
-    until(lambda: int(show("NRestarts")) > 5)  # systemd's usual limit
-    (tmp_path / "config.yaml").write_text(good.replace("usb:99", "sim"))
-    until(lambda: show("StatusText").startswith("sorting"))
+    until(lambda: int(show("NRestarts")) > 6)  # systemd's usual limit is 5
+    configure()
+    until(lambda: show("StatusText").startswith("sorting") and show("ActiveState") == "active")
     systemctl("reload")
     systemctl("stop")
     assert (show("Result"), show("ExecMainStatus")) == ("success", "0")

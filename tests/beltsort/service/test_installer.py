@@ -1,0 +1,30 @@
+"""What can be known of the installer without a machine to install on; deploy/trials/ does the rest."""
+
+import subprocess
+from importlib.metadata import requires
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+DEPLOY = Path(__file__).parents[3] / "deploy"
+EXTRAS = "genicam", "yolo", "onnx", "plc"
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13"])
+def test_every_dependency_is_pinned_to_a_version_that_it_allows(python):
+    def holds(requirement, extra=""):
+        where = {"python_full_version": f"{python}.0", "python_version": python, "extra": extra}
+        return not requirement.marker or requirement.marker.evaluate(where)
+
+    pins = [Requirement(line) for line in (DEPLOY / "pins.txt").read_text().splitlines() if line[0] != "#"]
+    versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins if holds(pin)}
+    for need in map(Requirement, requires("beltsort")):
+        if any(holds(need, extra) for extra in EXTRAS):
+            assert versions[canonicalize_name(need.name)] in need.specifier
+
+
+def test_a_bundle_never_replaces_a_folder(tmp_path):
+    done = subprocess.run([DEPLOY / "install.sh", "--bundle", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 1 and "is already there" in done.stderr
