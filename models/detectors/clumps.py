@@ -30,6 +30,12 @@ def _reach(detection: Detection, points: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.maximum(*offsets / halves[:, None]), np.logical_and(*offsets < room[:, None])
 
 
+def _is_fragment(weaker: Detection, stronger: Detection, covered: np.ndarray) -> bool:
+    """Detectors that give only boxes often add one for a part's head or end, inside the part's own."""
+    alike = weaker.probabilities.argmax() == stronger.probabilities.argmax()
+    return weaker.claim is None and weaker.score < (0.9 if alike else 0.5) and covered.mean() > 0.9
+
+
 def _patches(mask: Picture, least_area_px: float) -> list[Picture]:
     count, numbers, stats, _ = cv2.connectedComponentsWithStats(mask)
     large = [number for number in range(1, count) if stats[number, cv2.CC_STAT_AREA] >= least_area_px]
@@ -59,10 +65,13 @@ def share_out(view: View, found: list[Detection]) -> list[Piece]:
     owners = np.where(claims.max(0) < LEAST_CLAIM, -1, claims.argmax(0))
     areas_px = np.bincount(owners + 1, minlength=len(found) + 1)[1:]
     # A detection that loses most of what it covers to others is a second sight of their parts.
-    doubles = areas_px <= 0.3 * (reaches <= 1).sum(1)
-    if doubles.any():
-        weakest = min(np.flatnonzero(doubles), key=lambda number: found[number].score)
-        return share_out(view, [each for number, each in enumerate(found) if number != weakest])
+    by_score = sorted(range(len(found)), key=lambda number: found[number].score)
+    for rank, number in enumerate(by_score):
+        inside = reaches[number] <= 1
+        if areas_px[number] <= 0.3 * inside.sum() or any(
+            _is_fragment(found[number], found[other], near[other, inside]) for other in by_score[rank + 1 :]
+        ):
+            return share_out(view, found[:number] + found[number + 1 :])
 
     def share(owner: int) -> Picture:
         mask = np.zeros_like(view.mask)

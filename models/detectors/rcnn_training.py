@@ -16,7 +16,7 @@ from models.detectors.scenes import Scene, Scenes
 BACKBONE = "resnet18.a1_in1k"
 SCENE_PX = 160
 BATCH = 4
-STEPS = 3000
+STEPS = 4000
 WIDTH, POOLED = 64, 5
 
 
@@ -73,7 +73,7 @@ def train_rcnn(scenes: Scenes, steps: int | None, pretrained: bool) -> np.ndarra
         _Backbone(pretrained),
         image_mean=[0.406, 0.456, 0.485],
         image_std=[0.225, 0.224, 0.229],
-        rpn_anchor_generator=AnchorGenerator(((16, 32, 56, 96),), ((0.4, 1.0, 2.5),)),
+        rpn_anchor_generator=AnchorGenerator(((16, 32, 56, 96),), ((0.2, 0.5, 1.0, 2.0, 5.0),)),
         rpn_pre_nms_top_n_train=300,
         rpn_post_nms_top_n_train=100,
         rpn_pre_nms_top_n_test=600,
@@ -82,8 +82,7 @@ def train_rcnn(scenes: Scenes, steps: int | None, pretrained: bool) -> np.ndarra
         box_roi_pool=MultiScaleRoIAlign(["0"], POOLED, 2),
         box_head=TwoMLPHead(WIDTH * POOLED**2, 256),
         box_predictor=FastRCNNPredictor(256, len(scenes.labels) + 1),
-        box_batch_size_per_image=32,
-        box_positive_fraction=0.5,
+        box_batch_size_per_image=48,
         _skip_resize=True,
     )
     network.transform.min_size = (SCENE_PX,)
