@@ -37,7 +37,7 @@ class StagePictures:
         for bit, colour in ((ANY, 90), (TINTED, (20, 110, 150)), (STRONG, 255), (VIVID, (40, 190, 255))):
             difference[bits & bit > 0] = colour
         panels = {
-            "1 learnt belt": np.clip(model.reference * model.gain, 0, 255).astype(np.uint8),
+            "1 learnt belt": np.clip(model.picture * model.gain, 0, 255).astype(np.uint8),
             "2 difference (amber: in colour)": difference,
             "3 opened and closed": mask,
             "4 parts": draw(frame.image, overlay_of(self._line))[y : y + h, x : x + w],

@@ -29,8 +29,9 @@ class BeltModel:
         self.usable = usable
         """255 on the cells that show belt, and not rails."""
         self.gain = np.ones(pictures[0].shape[2], np.float32)
-        self.reference = np.empty(pictures[0].shape, np.float32)
-        self.reference[:] = _commonest_colour(pictures, usable, trust_border)
+        self._flat_field = np.empty(pictures[0].shape, np.float32)
+        self._flat_field[:] = _commonest_colour(pictures, usable, trust_border)
+        self._patches: np.ndarray | None = None
         self._publish()
         bare = [usable] * len(pictures)
         for tiles in LIGHT_TILES:
@@ -47,14 +48,22 @@ class BeltModel:
         return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance)[0], self.usable)
 
     def follow_light(self, cells: Picture, parts: Picture) -> None:
-        bare = cv2.bitwise_and(self.usable, cv2.bitwise_not(grow(parts, 3)))
-        self._fit_light([cells], [bare], LIGHT_TILES[-1], 0.5)
+        self._fit_light([cells], [self.usable & ~grow(parts, 7)], LIGHT_TILES[-1], 0.5)
 
     def absorb(self, cells: Picture, where: Picture) -> None:
-        """Takes what the cells show as background from now on."""
-        chosen = where > 0
-        self.reference[chosen] = cells[chosen] / self.gain
+        """Takes what the cells show as background, for as long as they show it."""
+        shown = cells / (self.gain * self._flat_field + 1e-3)
+        if self._patches is None:
+            self._patches = np.ones_like(self._flat_field)
+        self._patches[(np.abs(shown - 1) < LIKE_BELT / 2).all(axis=2)] = 1
+        self._patches[where > 0] = shown[where > 0]
+        if (self._patches == 1).all():
+            self._patches = None
         self._publish()
+
+    @property
+    def patched(self) -> bool:
+        return self._patches is not None
 
     def _away_from_parts(self, cells: Picture) -> Picture:
         """Else the flat field creeps down a part's shadow. A dark corner is no part, and is followed."""
@@ -66,7 +75,7 @@ class BeltModel:
     def _fit_light(
         self, pictures: Sequence[Picture], bare: Sequence[Picture], tiles: int, rate: float
     ) -> None:
-        height, width, channels = self.reference.shape
+        height, width, channels = self._flat_field.shape
         tile = max(height, width) / tiles
         sums = np.zeros((max(round(height / tile), 2), max(round(width / tile), 2), channels + 1), np.float32)
         for cells, where in zip(pictures, bare, strict=True):
@@ -80,12 +89,13 @@ class BeltModel:
         sums += 0.3 * cv2.blur(sums, (3, 3))
         weight = sums[..., -1:]
         change = 1 + rate * sums[..., :-1] / (weight + 0.03 * weight.max() + 1e-6)
-        self.reference *= cv2.resize(change, (width, height)).reshape(self.reference.shape)
+        self._flat_field *= cv2.resize(change, (width, height)).reshape(self._flat_field.shape)
         self._publish()
 
     def _publish(self) -> None:
-        self.picture: Picture = cv2.convertScaleAbs(self.reference).reshape(self.reference.shape)
-        self.level = float(np.median(self.picture[::8, ::8].mean(axis=2)[self.usable[::8, ::8] > 0]))
+        reference = self._flat_field if self._patches is None else self._flat_field * self._patches
+        self.picture: Picture = cv2.convertScaleAbs(reference).reshape(reference.shape)
+        self.level = sum(cv2.mean(self.picture[::8, ::8], self.usable[::8, ::8])) / len(self.gain)
 
 
 def _commonest_colour(pictures: Sequence[Picture], usable: Picture, trust_border: bool) -> np.ndarray:
@@ -115,12 +125,17 @@ def _sum_residuals(
         for x in range(y // 3 % 3, width, 3):
             if not bare[y, x]:
                 continue
-            worst = level = np.float32(0)
+            least, most, level = np.float32(255), np.float32(-255), np.float32(0)
             for channel in range(channels):
                 expected = min(belt[y, x, channel] * gain[channel], np.float32(255))
                 residual[channel] = (cells[y, x, channel] - expected) / (expected + np.float32(12))
-                worst, level = max(worst, abs(cells[y, x, channel] - expected)), max(level, expected)
-            if worst < LIKE_BELT * (level + 12):
+                least, most = (
+                    min(least, cells[y, x, channel] - expected),
+                    max(most, cells[y, x, channel] - expected),
+                )
+                level = max(level, expected)
+            # A change of light moves all channels the same way.
+            if max(most, -least, 4 * min(most, -least)) < LIKE_BELT * (level + 12):
                 tile_x = x * sums.shape[1] // width
                 for channel in range(channels):
                     sums[tile_y, tile_x, channel] += residual[channel]

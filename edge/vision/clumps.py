@@ -17,6 +17,8 @@ PLUMP = 2.1
 """A plump part's area is at most this many times that of the largest disc in it."""
 CREASE = 0.09
 """A step of this share of the brightness, within three pixels, can be where two parts meet."""
+NOTCH = 0.58
+"""Around a notch, more than this share is part."""
 WORKING_RADIUS = 12
 
 
@@ -58,6 +60,8 @@ def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> l
     if len(cores) < 2:
         return []
     owners = _nearest_core(solid, cores)
+    if not _meet_at_notches(owners, solid, min(radius for _, _, radius in cores)):
+        return []
     pieces, single_areas = [], []
     for number, (_, _, radius) in enumerate(cores):
         share = cv2.compare(owners, number + 1, cv2.CMP_EQ)
@@ -72,6 +76,19 @@ def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> l
     # A screw with a glint across its neck has one plump piece; a clump has several.
     convincing = len(single_areas) > 1 and sum(single_areas) > 0.3 * cv2.countNonZero(solid)
     return pieces if convincing else []
+
+
+def _meet_at_notches(owners: Picture, solid: Picture, radius: float) -> bool:
+    """Where two convex parts meet, the outline turns inwards. A line drawn across one part finds no notch."""
+    outline = np.concatenate(cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
+    along = owners[outline[:, 1], outline[:, 0]]
+    reach = max(round(0.8 * radius), 3)
+    padded = np.pad(solid, reach)
+    filled = [
+        cv2.countNonZero(padded[y : y + 2 * reach + 1, x : x + 2 * reach + 1]) / (2 * reach + 1) ** 2
+        for x, y in outline[along != np.roll(along, 1)].tolist()
+    ]
+    return sum(share > NOTCH for share in filled) > 0.65 * len(filled)
 
 
 def _with_bores_filled(mask: Picture) -> Picture:

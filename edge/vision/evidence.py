@@ -49,7 +49,7 @@ class Tolerance(NamedTuple):
 def compare(
     picture: Picture, belt: Picture, gain: np.ndarray, tolerance: Tolerance
 ) -> tuple[Picture, Picture]:
-    """The bits above, and the contrast in grey levels, for each pixel. Both pictures are height × width × channels."""
+    """Each pixel's bits, and its contrast in grey levels. Both pictures are height × width × channels."""
     evidence, contrast = np.empty((2, *picture.shape[:2]), np.uint8)
     limits = np.array((tolerance.darker, tolerance.brighter, *tolerance.colour), np.float32)
     _compare(picture.reshape(-1), belt.reshape(-1), gain, limits, evidence.reshape(-1), contrast.reshape(-1))
@@ -134,7 +134,7 @@ def peel_shadows(
     one that is brighter than the belt or of another colour, even deep shadows can safely go.
     """
     height, width = evidence.shape
-    no_shadow = STRONG | VIVID | (0 if distinct else DEEP)
+    no_shadow = STRONG | TINTED | (0 if distinct else DEEP)
     mask = np.empty((height, width), np.uint8)
     soft = np.empty((height, width), np.uint8)
     for y in range(height):

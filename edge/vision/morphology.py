@@ -16,7 +16,7 @@ def _element(size: int) -> np.ndarray:
 
 
 def grow(mask: Picture, size: int) -> Picture:
-    return cv2.dilate(mask, _element(size))
+    return cv2.dilate(mask, np.ones((size, size), np.uint8))
 
 
 def opened(mask: Picture, size: int) -> Picture:

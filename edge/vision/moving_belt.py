@@ -91,7 +91,8 @@ class MovingBelt:
         else:
             odometer, sign = self._odometer, self.heading.sign
             odometer.slope, odometer.travel_px = self.heading.slope, sign * self.travel_px
-            odometer.measure(frame, shows_stops=self.health.textured or self._part_in_view())
+            textured = self.health.textured
+            odometer.measure(frame, textured=textured, empty=not (textured or self._part_in_view()))
             self.travel_px, self.coasting = sign * odometer.travel_px, odometer.coasting
             self.speed_px_s = sign * odometer.speedometer.speed_px_s
         if elapsed_s > GAP_PERIODS * self.period_s and self.coasting:
@@ -119,7 +120,7 @@ class MovingBelt:
         self._scenery.add(mask)
         travel_cells = self.heading.sign * self.travel_px / self.grid.cell_px
         if self._scenery.is_due(travel_cells):
-            still = self._scenery.judge(mask, travel_cells)
+            still = self._scenery.judge(cells, mask, travel_cells)
             self._set_aside(cells, still)
             mask = mask if still is None else segmenter.find_mask(cells)
         blobs = find_blobs(mask, self.grid)
@@ -148,13 +149,14 @@ class MovingBelt:
     def _learn_scenery(self, pictures: list[Picture], motion: Motion) -> Scenery:
         shrunk = [self.grid.shrink(picture) for picture in pictures[:-1:2] + pictures[-1:]]
         masks = [self.segmenter.find_mask(cells) for cells in shrunk]
-        scenery = Scenery(masks[0], 0.0, motion.vertical)
+        scenery = Scenery(shrunk[0], masks[0], 0.0, motion.vertical)
         for mask in masks:
             scenery.add(mask)
         self._set_aside(
-            shrunk[-1], scenery.judge(masks[-1], motion.travel_px / self.grid.cell_px, first_time=True)
+            shrunk[-1],
+            scenery.judge(shrunk[-1], masks[-1], motion.travel_px / self.grid.cell_px, first_time=True),
         )
-        return Scenery(self.segmenter.find_mask(shrunk[0]), 0.0, motion.vertical)
+        return Scenery(shrunk[0], self.segmenter.find_mask(shrunk[0]), 0.0, motion.vertical)
 
 
 def _heading(motion: Motion, geometry: Geometry, picture: Picture) -> Heading:

@@ -13,6 +13,7 @@ from edge.vision.speedometer import Speedometer
 from models.base.pictures import Picture
 
 NEAR_SAMPLES = 8
+DOUBT_S = 0.4
 KEY_SHARE = 1 / 8
 """Frames are compared with one key frame until the belt has moved this share of the view, so that the error
 of each comparison is paid once for a long stretch."""
@@ -38,6 +39,7 @@ class Odometer:
         self._key = self._last = Edges(self._still, np.zeros_like(self._still))
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
+        self._top_speed_px_s = self._doubted_s = 0.0
 
     def keep_to(self, usable: Picture) -> None:
         """Leaves out what is 0 in this mask of the ROI."""
@@ -45,8 +47,7 @@ class Odometer:
         whole = cv2.resize(lanes, self._still.shape[::-1], interpolation=cv2.INTER_AREA) == 255
         self._barred = np.where(whole, 0, 255).astype(np.float32)
 
-    def measure(self, frame: Frame, *, shows_stops: bool = True) -> None:
-        """On a smooth, empty belt, whatever seems to stand still is only a flaw of the picture."""
+    def measure(self, frame: Frame, *, textured: bool = True, empty: bool = False) -> None:
         edges = self._edges_of(frame)
         step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
         expected_px = self.travel_px + self.speedometer.speed_px_s * (
@@ -60,9 +61,9 @@ class Odometer:
             match = find_shift(
                 edges, self._key, (expected_px - self.travel_px) / step_px, edges.raw.shape[1] // 2
             )
-        if match and not shows_stops:
+        if match and not textured and self._t is not None:
             moved_px = self._key_travel_px + match.shift * step_px - self.travel_px
-            match = None if abs(moved_px) < 0.5 * abs(expected_px - self.travel_px) else match
+            match = match if self._is_belt(moved_px, frame.t - self._t, empty) else None
         self.coasting = match is None and self._t is not None
         self.agreement = match.agreement if match else 0.0
         self._key_agreement = max(self._key_agreement, self.agreement)
@@ -77,6 +78,16 @@ class Odometer:
                 self._key_slope = self.slope
                 self._last = self._edges_of(frame)
             self._rekey(self._last)
+
+    def _is_belt(self, moved_px: float, elapsed_s: float, empty: bool) -> bool:
+        """A smooth belt cannot outvote a flaw that stands still in the picture, or a thrown part."""
+        expected_px = self.speedometer.speed_px_s * elapsed_s
+        if empty and abs(moved_px) < abs(expected_px) / 2:
+            return False
+        self._top_speed_px_s = max(self._top_speed_px_s, abs(self.speedometer.speed_px_s))
+        jerk = abs(moved_px - expected_px) > 1.3 * self._top_speed_px_s * elapsed_s + 3
+        self._doubted_s = self._doubted_s + elapsed_s if jerk else 0.0
+        return not jerk or self._doubted_s > DOUBT_S
 
     def _edges_of(self, frame: Frame) -> Edges:
         raw = read_edges(frame.image, self._roi, self._vertical, self._key_slope)

@@ -129,15 +129,16 @@ class Outliner:
         coloured = share(VIVID) > 0.2
         if texture.mark_px > 1 and texture.coloured and share(DEEP | STRONG | PALE | VIVID) < 0.6:
             return False
-        if texture.mark_px > 1 and not coloured and (texture.coloured or share(BRIGHTER) < 0.1):
-            if not thicker_than(texture.mark_px * (2.5 if texture.coloured and share(PALE) < 0.5 else 1.3)):
-                return False
+        like_a_mark = texture.mark_px > 1 and not coloured and (texture.coloured or share(BRIGHTER) < 0.1)
+        marks_wide = 2.5 if texture.coloured and share(PALE) < 0.5 else 1.3
+        if like_a_mark and not thicker_than(marks_wide * texture.mark_px):
+            return False
         if coloured or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3 or share(PALE) > 0.5:
             return True
         if share(DARKER) < 0.03 and share(STRONG) < 0.1 and not thicker_than(self.grid.min_area_px**0.5):
             return False
         rim = cv2.subtract(body, cv2.erode(body, None))
-        return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6
+        return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6 - 0.25 * share(TINTED)
 
 
 def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:
@@ -148,8 +149,10 @@ def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:
     regular = area > 0.85 * cv2.contourArea(cv2.convexHull(hole)) and max(sides) < 3 * min(sides)
     if not regular and area < 0.1 * cv2.contourArea(outline):
         return False
-    points = hole[:: len(hole) // 6 + 1, 0].tolist()
-    return sum(cv2.pointPolygonTest(outline, point, True) < 3.5 for point in points) <= len(points) / 3
+    points = hole[:: len(hole) // 12 + 1, 0].tolist()
+    return sum(cv2.pointPolygonTest(outline, point, True) < 3.5 for point in points) <= len(points) / (
+        3 if regular else 8
+    )
 
 
 def _trimmed(body: Picture, contrast: Picture, reach: int) -> Picture:

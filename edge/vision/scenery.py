@@ -8,16 +8,17 @@ from models.base.pictures import Picture
 
 WATCH_SHARE = 1 / 5
 """Of the view: the travel over which a blob must stand still."""
+LEAST_CELLS = 8
 LONGEST_PART_VIEWS = 6
 """What fills the view from end to end for longer than this is a rail."""
 
 
 class Scenery:
-    def __init__(self, mask: Picture, travel_cells: float, vertical: bool) -> None:
+    def __init__(self, cells: Picture, mask: Picture, travel_cells: float, vertical: bool) -> None:
         self._vertical = vertical
         self._length = mask.shape[not vertical]
         self._rail_since = travel_cells
-        self._restart(mask, travel_cells)
+        self._restart(cells, mask, travel_cells)
 
     def is_due(self, travel_cells: float) -> bool:
         return abs(travel_cells - self._start_cells) >= WATCH_SHARE * self._length
@@ -25,12 +26,15 @@ class Scenery:
     def add(self, mask: Picture) -> None:
         self._always &= mask
 
-    def judge(self, last: Picture, travel_cells: float, *, first_time: bool = False) -> Picture | None:
+    def judge(
+        self, cells: Picture, last: Picture, travel_cells: float, *, first_time: bool = False
+    ) -> Picture | None:
         """The cells of the mask that turned out to be scenery."""
         rails = first_time or abs(travel_cells - self._rail_since) > LONGEST_PART_VIEWS * self._length
         moved = round(travel_cells - self._start_cells)
         first, always = self._first, self._always
-        self._restart(last, travel_cells)
+        before = self._cells
+        self._restart(cells, last, travel_cells)
         if not cv2.countNonZero(always):
             self._rail_since = travel_cells
             return None
@@ -46,13 +50,15 @@ class Scenery:
             cv2.drawContours(own, [contour], -1, 255, cv2.FILLED, offset=(-x, -y))
             box = np.s_[y : y + h, x : x + w]
             end_cells = cv2.countNonZero(ends[box] & own)
-            if cv2.countNonZero(stayed[box] & own) > 0.6 * end_cells > 0 or (spans and rails):
+            stands = cv2.countNonZero(stayed[box] & own) > 0.6 * end_cells > 0 or (spans and rails)
+            if stands and (w * h > LEAST_CELLS and _unchanged(before[box], cells[box], own)):
                 scenery[box] |= own & always[box]
         if rails or not spanned:
             self._rail_since = travel_cells
         return grow(scenery, 3) if cv2.countNonZero(scenery) else None
 
-    def _restart(self, mask: Picture, travel_cells: float) -> None:
+    def _restart(self, cells: Picture, mask: Picture, travel_cells: float) -> None:
+        self._cells = cells
         self._first, self._always, self._start_cells = mask, mask.copy(), travel_cells
 
     def _shifted(self, mask: Picture, cells: int) -> Picture:
@@ -64,3 +70,10 @@ class Scenery:
         elif -self._length < cells < 0:
             target[:cells] = source[-cells:]
         return shifted
+
+
+def _unchanged(before: Picture, now: Picture, where: Picture) -> bool:
+    """Apart from the light. Parts that merely follow each other over the same cells do change."""
+    first, last = before[where > 0].astype(np.float32) + 12, now[where > 0].astype(np.float32) + 12
+    ratio = np.log(last / first)
+    return bool(np.median(np.abs(ratio - np.median(ratio, axis=0))) < 0.06)

@@ -41,7 +41,7 @@ class Segmenter:
     def set_aside(self, cells: Picture, still: Picture | None) -> None:
         """Rails are ignored, with a margin for a shaking camera. Glare and dirt become background."""
         belt = self.belt
-        if still is None and belt.usable is self._masked:
+        if still is None and belt.usable is self._masked and not belt.patched:
             return
         evidence = compare(cells, belt.picture, belt.gain, self.texture.coarse.tolerance)[0]
         striking = having(evidence, STRONG | VIVID)
@@ -52,7 +52,8 @@ class Segmenter:
             rails |= grow(
                 still & striking & cv2.compare(beside[1:-1, 1:-1], 1, cv2.CMP_EQ), RAIL_MARGIN_CELLS
             )
-            belt.absorb(cells, still & ~rails)
+        if still is not None or belt.patched:
+            belt.absorb(cells, np.zeros_like(rails) if still is None else still & ~rails)
         usable = self._masked & ~rails
         if cv2.countNonZero(rails) == 0:
             belt.usable = self._masked

@@ -159,7 +159,8 @@ class Track:
 
     def conclude(self) -> SeenPart:
         self.decided = True
-        sightings, self.sightings = self.sightings, self.sightings[-1:]
+        last = self.sightings[-1]
+        sightings, self.sightings = self.sightings, [replace(last, view=replace(last.view, frame=None))]
         whole = [sighting for sighting in sightings if sighting.flaw is None]
         largest = max(sightings, key=lambda sighting: sighting.area_px)
         flaws = [sighting.flaw for sighting in sightings if sighting.flaw]

@@ -18,6 +18,7 @@ PROOF_STEPS = 1.4
 """A part must ride on the belt over this many steps between looks before it is believed."""
 LENIENCE = 1.8
 """A part that was there a moment ago has sooner rolled than given way to a new one."""
+REMEMBERED_PARTS = 500
 LATEST_DECISION = 0.6
 """Of the view: a part is decided at the datum line, or here if the datum lies further on."""
 
@@ -44,6 +45,7 @@ class Tracker:
         """Also the parts that are still far from the datum line."""
         self.first_outline_px = 0.0
         self._patches: list[Patch] = []
+        self._departed: deque[Track] = deque(maxlen=REMEMBERED_PARTS)
         self._numbers = itertools.count(1)
         self._slopes: deque[float] = deque(maxlen=31)
         self._first_look = True
@@ -82,6 +84,8 @@ class Tracker:
         self.first_outline_px = first_outline_px = self.decision_px - VIEWS * max(stride_px, self.step_px)
         if self.outline_all:
             first_outline_px = entry
+        while self._departed and travel_px - self._departed[-1].spot.tail < end:
+            self.tracks.append(self._departed.pop())  # the belt ran backwards, and brought it back
         known, self._patches = self._patches, []
         followed: set[Track] = set()
         found: list[tuple[Sighting, Spot, Patch]] = []
@@ -205,6 +209,8 @@ class Tracker:
                 parts.append(track.conclude())
             if not gone and (track.decided or track.proven_px or track.misses < 2):
                 kept.append(track)
+            elif track.decided and travel_px - spot.tail > end:
+                self._departed.append(track)
         self.tracks = kept
         return parts
 
