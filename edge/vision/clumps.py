@@ -60,7 +60,8 @@ def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> l
     if len(cores) < 2:
         return []
     owners = _nearest_core(solid, cores)
-    if not _meet_at_notches(owners, solid, min(radius for _, _, radius in cores)):
+    notched = _notched_share(owners, solid, min(radius for _, _, radius in cores))
+    if notched < 0.35:
         return []
     pieces, single_areas = [], []
     for number, (_, _, radius) in enumerate(cores):
@@ -74,11 +75,13 @@ def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> l
         pieces += [Piece(piece, single)] if cv2.countNonZero(piece) else []
         single_areas += [area] if single else []
     # A screw with a glint across its neck has one plump piece; a clump has several.
-    convincing = len(single_areas) > 1 and sum(single_areas) > 0.3 * cv2.countNonZero(solid)
+    convincing = len(single_areas) > (1 if notched > 0.65 else 3) and sum(
+        single_areas
+    ) > 0.3 * cv2.countNonZero(solid)
     return pieces if convincing else []
 
 
-def _meet_at_notches(owners: Picture, solid: Picture, radius: float) -> bool:
+def _notched_share(owners: Picture, solid: Picture, radius: float) -> float:
     """Where two convex parts meet, the outline turns inwards. A line drawn across one part finds no notch."""
     outline = np.concatenate(cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])[:, 0]
     along = owners[outline[:, 1], outline[:, 0]]
@@ -88,7 +91,7 @@ def _meet_at_notches(owners: Picture, solid: Picture, radius: float) -> bool:
         cv2.countNonZero(padded[y : y + 2 * reach + 1, x : x + 2 * reach + 1]) / (2 * reach + 1) ** 2
         for x, y in outline[along != np.roll(along, 1)].tolist()
     ]
-    return sum(share > NOTCH for share in filled) > 0.65 * len(filled)
+    return sum(share > NOTCH for share in filled) / max(len(filled), 1)
 
 
 def _with_bores_filled(mask: Picture) -> Picture:

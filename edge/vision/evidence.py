@@ -134,7 +134,7 @@ def peel_shadows(
     one that is brighter than the belt or of another colour, even deep shadows can safely go.
     """
     height, width = evidence.shape
-    no_shadow = STRONG | TINTED | (0 if distinct else DEEP)
+    no_shadow = STRONG | VIVID | (0 if distinct else DEEP)
     mask = np.empty((height, width), np.uint8)
     soft = np.empty((height, width), np.uint8)
     for y in range(height):
@@ -143,7 +143,8 @@ def peel_shadows(
             steepest = (
                 min(max(edge_levels, contrast[y, x] // 2), 2 * edge_levels) if distinct else edge_levels
             )
-            soft[y, x] = 255 if (evidence[y, x] & no_shadow == 0) & (steepness[y, x] < steepest) else 0
+            shadowy = (evidence[y, x] & no_shadow == 0) & (evidence[y, x] & (TINTED | DARKER) != TINTED)
+            soft[y, x] = 255 if shadowy & (steepness[y, x] < steepest) else 0
     lit = np.empty(width, np.uint8)
     for first, last, step in ((0, height, 1), (height - 1, -1, -1)):
         lit[:] = 0

@@ -81,16 +81,15 @@ class Outliner:
         else:
             distinct = _share(having(unmarked, BRIGHTER | TINTED), unmarked) > 0.2
             mask = peel_shadows(unmarked, steepness, contrast, edge_levels, distinct)
-        for body, contour in self._bodies(mask, own):
+        for body, contour in self._bodies(closed(mask, grid.close_px + detail.blur_px - 3), own):
             if self._stands_out(body & mask, body, evidence, steepness, edge_levels):
                 yield from split_clump(
                     _trimmed(body, contrast, detail.blur_px + 2), contour, pixels, steepness
                 )
 
     def _bodies(self, mask: Picture, own: Picture) -> Iterator[tuple[Picture, np.ndarray]]:
-        """Each connected piece of the blob that is large enough, closed and opened."""
+        """Each connected piece of the blob that is large enough, opened."""
         grid = self.grid
-        mask = closed(mask, grid.close_px)
         contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
         solid, holes = np.zeros_like(mask), []
         for contour, parent in zip(contours, tree[0, :, 3] if contours else (), strict=True):
@@ -135,7 +134,8 @@ class Outliner:
             return False
         if coloured or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3 or share(PALE) > 0.5:
             return True
-        if share(DARKER) < 0.03 and share(STRONG) < 0.1 and not thicker_than(self.grid.min_area_px**0.5):
+        gleam = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not texture.broad
+        if gleam and not thicker_than(self.grid.min_area_px**0.5):
             return False
         rim = cv2.subtract(body, cv2.erode(body, None))
         return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6 - 0.25 * share(TINTED)

@@ -88,6 +88,10 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
 
     coarse, sharp = of_cells(1), Detail(3, _tolerance(pixels[within], expected, steepness[within], clear))
     broad = _calmer(sharp, of_pixels, range(5, max(limit, 5) + 1, 2))
+    if broad:
+        # It is asked only where the grid has already found something, so it can be less wary.
+        darker, brighter, edge, colour = broad.tolerance
+        broad = Detail(broad.blur_px, Tolerance(0.75 * darker, 0.75 * brighter, 0.6 * edge, colour))
     coarse = _calmer(coarse, of_cells, [2, 3]) or coarse
     evidence = compare(pixels, grid.enlarge(belt.picture), gain, sharp.tolerance)[0] & grid.enlarge(
         belt.usable
@@ -95,10 +99,10 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     marks = cv2.LUT(evidence, COULD_BE_MARK)
     holes = cv2.inRange(belt.compare(cells, coarse.tolerance), STRONG | DEEP, TINTED - 1)
     hole_cells = max(_widest_perforation(holes), _widest_perforation(np.ascontiguousarray(holes.T)))
-    colour = np.linalg.norm(expected - expected.mean(axis=1, keepdims=True), axis=1) / (
+    strength = np.linalg.norm(expected - expected.mean(axis=1, keepdims=True), axis=1) / (
         expected.mean(axis=1) + 5
     )
-    coloured = bool(np.median(colour) > COLOURED_BELT)
+    coloured = bool(np.median(strength) > COLOURED_BELT)
     return Texture(coarse, sharp, broad, _widest_thin_mark(marks, limit), coloured, hole_cells * cell)
 
 
