@@ -5,7 +5,7 @@ from edge.sorter.port import byte_time_s
 from edge.sorter.settings import GateSettings, SorterSettings
 
 LINK_DELAY_S = 0.005
-NATIVE_PULSE_BYTES, NATIVE_POLL_BYTES_PER_S = 17, 900
+NATIVE_PULSE_BYTES, NATIVE_POLL_BYTES_PER_S = 17, 1000
 MODBUS_EXCHANGE_BYTES, MODBUS_TURNAROUND_S, MODBUS_HEARTBEATS_PER_S = 18, 0.004, 10
 
 

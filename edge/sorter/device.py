@@ -19,6 +19,8 @@ class Device(ABC):
         """The device listens, and all its gates have been told to close."""
         self.ready: bool | None = None
         """None while no line is in charge."""
+        self.armed = False
+        """Pulses already ordered still count. Unlike `ready`, this outlasts a hang of the vision loop."""
         self.stopping = False
         self.faults: tuple[Fault, ...] = ()
         self.travel_mm = 0.0
@@ -36,7 +38,7 @@ class Device(ABC):
     def stop(self) -> None:
         """Turn every output off; `poll` until `safe`."""
         self.cancel()
-        self.ready, self.stopping = None, True
+        self.ready, self.armed, self.stopping = None, False, True
 
     @property
     def upcoming(self) -> Pulse | None:

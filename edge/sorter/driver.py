@@ -51,8 +51,8 @@ class Driver:
         try:
             device = self.device or self._connect(now)
             if self._order and not device.stopping:
-                alive = now < self._order.t + LOOP_SILENCE_S
-                device.ready = self._order.ready and alive and device.connected and not device.faults
+                device.armed = self._order.ready and device.connected and not device.faults
+                device.ready = device.armed and now < self._order.t + LOOP_SILENCE_S
             wake_t = device.poll(now)
         except LinkDown as down:
             self.down, self._retry_t = down, now + RETRY_S

@@ -1,5 +1,7 @@
 """Where the belt will be, and how surely."""
 
+import math
+
 from edge.parts import BeltState
 from edge.sorter.routes import Motion
 from edge.sorter.settings import SorterSettings
@@ -21,7 +23,7 @@ class Forecast:
 
     def use(self, settings: SorterSettings) -> None:
         self.by_encoder = settings.encoder_mm_per_count is not None
-        self._ramp_mm_s2 = 0.0 if self.by_encoder else settings.ramp_mm_s2
+        self._ramp_mm_s2 = settings.ramp_mm_s2
 
     def update(self, state: BeltState) -> None:
         self.previous, self.state = self.state, state
@@ -62,16 +64,22 @@ class Forecast:
 
     def _motion(self, blind_s: float) -> Motion:
         slack_mm = min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
-        return Motion(self.speed_mm_s, self.pace_mm_s, slack_mm)
+        return Motion(self.speed_mm_s, self.pace_mm_s, 0.0 if self.by_encoder else slack_mm)
 
     def time_of(self, travel_mm: float) -> float:
         """When the belt gets there; now, if it has."""
         return self.now + max(travel_mm - self.travel_mm, 0.0) / max(self.speed_mm_s, 1e-3)
 
+    def soonest_s(self, travel_mm: float) -> float:
+        """How soon the belt could get there, if it sped up as hard as it can."""
+        way_mm, speed = max(travel_mm - self.travel_mm, 0.0), max(self.speed_mm_s, 1e-3)
+        return 2 * way_mm / (speed + math.sqrt(speed**2 + 2 * self._ramp_mm_s2 * way_mm))
+
     def measured_travel_mm(self, t: float) -> float:
-        """For a time between the last two frames."""
+        """For a time since the frame before last."""
         before, after = self.previous, self.state
-        if after.t - before.t > 3 * after.frame_period_s:  # a stall: the speed may have changed within it
+        # Within a stall the speed may have changed, so only the nearer frame tells anything.
+        if t > after.t or after.t - before.t > 3 * after.frame_period_s:
             nearer = before if t - before.t < after.t - t else after
             return nearer.travel_mm + nearer.speed_mm_s * (t - nearer.t)
         return _interpolate(t, before.t, after.t, before.travel_mm, after.travel_mm)

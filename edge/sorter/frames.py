@@ -47,8 +47,8 @@ def hello(session: int, watchdog_ms: int, counts_down: bool) -> bytes:
     return frame(struct.pack("<cBH?", b"H", session, watchdog_ms, counts_down))
 
 
-def poll(session: int, number: int, ready: bool) -> bytes:
-    return frame(struct.pack("<cBB?", b"P", session, number, ready))
+def poll(session: int, number: int, ready: bool, armed: bool) -> bytes:
+    return frame(struct.pack("<cBB??", b"P", session, number, ready, armed))
 
 
 def fire(

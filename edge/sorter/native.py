@@ -63,7 +63,7 @@ class NativeDevice(Device):
         while (pulse := self.upcoming) and (pulse.travel_mm is not None or pulse.t < now + SEND_AHEAD_S):
             if pulse.travel_mm is None and now > pulse.latest_t:
                 self.news.reports.append(self.pop().report("too_late"))
-            elif self.ready and self._status and len(self._slots) < frames.SLOTS:
+            elif self.armed and self._status and len(self._slots) < frames.SLOTS:
                 self._send_pulse(self.pop(), self._status)
             else:
                 break
@@ -91,7 +91,7 @@ class NativeDevice(Device):
             counts_down = (self.settings.encoder_mm_per_count or 0) < 0
             self.port.write(frames.hello(0 if ending else self._session, WATCHDOG_MS, counts_down))
         self._polls += 1
-        poll = frames.poll(self._session, self._polls % 256, self.connected and self.ready is True)
+        poll = frames.poll(self._session, self._polls % 256, bool(self.ready), self.armed)
         self._sent_t[self._polls % 256] = now + len(poll) * self.port.byte_s
         self._poll_t = now + POLL_S
         self.port.write(poll)
@@ -151,11 +151,11 @@ class NativeDevice(Device):
         if bit != sent.bit:
             if self._answered <= sent.after_poll:
                 return
-            if self.ready and (pulse.travel_mm is not None or now < pulse.latest_t):
+            if self.armed and (pulse.travel_mm is not None or now < pulse.latest_t):
                 sent.after_poll = self._polls
                 self.port.write(sent.frame)
                 return
-            state = Slot.LATE if self.ready else Slot.CANCELLED
+            state = Slot.LATE if self.armed else Slot.CANCELLED
         if state == Slot.WAITING:
             return
         del self._slots[slot]

@@ -19,7 +19,6 @@ from edge.sorter.traffic import Rider
 
 REMEMBER_MM = 2000.0
 """Parts are remembered this far past the last gate, for long sweeps and for a belt that reverses."""
-ALL_THE_BELT = -math.inf, math.inf
 
 
 class Router:
@@ -94,9 +93,7 @@ class Router:
         if belt and queue.waiting and belt.state.speed_mm_s >= 0:
             firing.dispatch(belt, belt.commit_mm)
         if self._routes.end_is_good and not self._halted():
-            for gate in self._routes.reject_gates:
-                for unseen in queue.traffic.unseen if belt else [ALL_THE_BELT]:
-                    firing.pulses += self._purge.pulses(gate, unseen, belt, now)
+            self._clear_unseen_belt(belt, now)
         return self._hand_over()
 
     def finish(self) -> tuple[list[Pulse], list[Outcome]]:
@@ -137,33 +134,36 @@ class Router:
                 faults.report(alarms.belt_unchecked(self._routes.settings))
             faults.leave_for_next_start(None)
         self._firing.lose_sight()
+        self._purge.until_t.clear()
         for rider in list(queue.waiting):
             queue.give_up(rider, "fault")
 
     def _see(self, state: BeltState) -> None:
         queue, routes = self._queue, self._routes
-        if queue.belt is None:
-            queue.belt = Forecast(state, routes.settings)
-            queue.traffic.start_afresh(state)
+        unseen_before = len(queue.traffic.unseen)
+        if belt := queue.belt:
+            belt.update(state)
+            if (seen_to_mm := belt.previous.in_view_mm[1]) < state.in_view_mm[0]:  # many frames were lost
+                queue.traffic.unseen.append((seen_to_mm, state.in_view_mm[0]))
+        else:
+            queue.belt, unseen_before = Forecast(state, routes.settings), 0
+            queue.traffic.start_afresh(state, self._purge.swept_to_mm(routes.reject_gates, queue.belt))
+        if len(queue.traffic.unseen) > unseen_before:
             for rider in list(queue.waiting):
                 queue.keep_apart(rider)
-        else:
-            queue.belt.update(state)
-            if (seen_to_mm := queue.belt.previous.in_view_mm[1]) < state.in_view_mm[0]:
-                self._note_gap(seen_to_mm, state)
         queue.traffic.forget_before(state.travel_mm - routes.end_mm - REMEMBER_MM)
-        if routes.end_is_good and queue.belt.moving:
+        if routes.end_is_good and queue.belt and queue.belt.moving:
             self._faults.leave_for_next_start(alarms.belt_unchecked(routes.settings))
 
-    def _note_gap(self, first_mm: float, state: BeltState) -> None:
-        """So many frames were lost that a stretch of belt went by unseen."""
-        queue, gap = self._queue, (first_mm, state.in_view_mm[0])
-        queue.traffic.unseen.append(gap)
-        for rider in list(queue.waiting):
-            queue.keep_apart(rider)
-        passed = any(state.travel_mm - first_mm > gate.distance_mm for gate in self._routes.reject_gates)
-        if passed and self._routes.end_is_good:
-            self._faults.report(alarms.belt_unchecked(self._routes.settings))
+    def _clear_unseen_belt(self, belt: Forecast | None, now: float) -> None:
+        for gate in self._routes.reject_gates:
+            if belt is None:
+                self._firing.pulses += self._purge.blindly(gate, now)
+                continue
+            for unseen in self._queue.traffic.unseen:
+                if self._purge.has_lapsed(gate, unseen, belt):
+                    self._faults.report(alarms.belt_unchecked(self._routes.settings))
+                self._firing.pulses += self._purge.clear(gate, unseen, belt)
 
     def _keep_score(self, rider: Rider) -> None:
         belt = self._queue.belt

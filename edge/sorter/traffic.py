@@ -76,11 +76,13 @@ class Traffic:
         if self.unseen and self.unseen[0][1] < place_mm:
             del self.unseen[0]
 
-    def start_afresh(self, state: BeltState) -> None:
+    def start_afresh(self, state: BeltState, purged_to_mm: float) -> None:
         """Nothing is known of the belt beyond the picture, nor of the parts that a fault has rejected."""
         first_mm, last_mm = state.in_view_mm
         given_up = [stretch_of(rider.parcel.footprint)[1] for rider in self.riders if rider.reason == "fault"]
-        self.unseen = [(-math.inf, max(first_mm, min(last_mm, max(given_up, default=first_mm))))]
+        self.unseen = [
+            (-math.inf, max(first_mm, purged_to_mm, min(last_mm, max(given_up, default=first_mm))))
+        ]
         self.riders = [rider for rider in self.riders if rider.waiting or first_mm < rider.place_mm < last_mm]
 
     def sweeps_unknown(self, rider: Rider, gate: Gate, state: BeltState) -> bool:

@@ -21,7 +21,7 @@ const uint8_t EMPTY = 0, WAITING = 1, FIRED = 2, LATE = 3, CANCELLED = 4;
 const uint8_t BY_COUNT = 0x80;
 
 struct __attribute__((packed)) Hello { uint8_t kind, session; uint16_t watchdog_ms; uint8_t counts_down; };
-struct __attribute__((packed)) Poll { uint8_t kind, session, number, ready; };
+struct __attribute__((packed)) Poll { uint8_t kind, session, number, ready, armed; };
 struct __attribute__((packed)) Pulse { uint8_t output; uint32_t at; uint16_t ticks, late; };
 struct __attribute__((packed)) Fire { uint8_t kind, session, slot; Pulse pulse; };
 struct __attribute__((packed)) Status {
@@ -111,7 +111,7 @@ void answer_poll() {
   if (session && in.poll.session == session) {
     polled_us = now_us;
     digitalWrite(READY_PIN, in.poll.ready);
-    for (uint8_t slot = 0; !in.poll.ready && slot < SLOTS; slot++)
+    for (uint8_t slot = 0; !in.poll.armed && slot < SLOTS; slot++)
       if (states[slot] == WAITING) states[slot] = CANCELLED;
   }
   if (left_to_send) return;

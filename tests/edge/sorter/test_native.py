@@ -69,8 +69,9 @@ def test_the_controller_goes_safe_by_itself_when_the_host_falls_silent():
 
 def test_ready_drops_when_the_vision_loop_hangs_and_returns_with_it():
     cable = connect()
-    cable.run(cable.now + 0.35)
-    assert not cable.far_end.ready
+    live(cable, 0.01, Pulse(0, "a", 1.15, 0.02, 0.005))
+    cable.run(1.2)
+    assert (cable.far_end.ready, failures(cable)) == (False, [None])
     live(cable, 0.05)
     assert cable.far_end.ready
 

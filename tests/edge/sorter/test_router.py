@@ -4,6 +4,7 @@ from benchmarks.sorter_rig.ride import Ride
 from edge.faults import Fault, FaultBoard
 from edge.parts import Footprint, Parcel
 from edge.sorter.budget import least_distance_mm
+from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
 
 LAMP = Fault("lamp", "It is dark.", "Mend it.")
@@ -227,3 +228,24 @@ def test_a_line_that_ends_on_a_moving_belt_does_not_start_it_again_unchecked(tmp
     if ending != "killed":
         ride.router.halt()
     assert FaultBoard(tmp_path / "faults.json").stopping == latched
+
+
+@pytest.mark.parametrize(("hang_s", "faults"), [(0.4, []), (1.5, ["belt_unchecked"])])
+def test_the_unseen_belt_is_cleared_through_a_short_hang_and_a_long_one_latches(hang_s, faults):
+    settings = sorter(OUT | {"distance_mm": 600}, end_takes=["nut"], protocol="native")
+    ride = Ride(settings, parts(*[("nut", place_mm) for place_mm in range(-590, -110, 40)]), 200)
+    ride.go(0.2).go(hang_s, seen=False).go_to_the_end()
+    assert fault_names(ride) == faults
+    assert (None in ride.bins()) == bool(faults)
+
+
+def test_a_reject_gate_is_held_while_the_belt_is_learnt_and_the_records_know_what_it_took():
+    ride = Ride(reject_layout(), parts(*[("nut", place_mm) for place_mm in range(10, 1500, 110)]))
+    ride.router, ride.pulses = Router(ride.settings, ride.faults), []
+    for _ in range(5):
+        ride.keep(ride.router.advance(None, ride.t))
+        ride.go(1 / 30, seen=False)
+    ride.go_to_the_end()
+    assert ride.bins()[:2] == ["out", "out"]
+    assert ride.bins()[-8:] == [None] * 8
+    assert [gate for gate, _ in ride.story] == ride.bins()
