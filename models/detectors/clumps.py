@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from models.base.pictures import Picture
+from models.detectors.scenes import zoomed
 from models.detectors.shapes import Detection, axes_of
 from models.parts import View
 
@@ -13,6 +14,8 @@ LEAST_PIECE = 0.15
 """Of the smallest detected part's area. Less than that is a ragged outline, not a thing."""
 LEAST_CLAIM = 0.05
 MARGIN_PX = 8
+WORKING_AREA_PX = 2500
+"""A blob is shared out at about this size, so that it costs the same on any camera."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,54 +40,71 @@ def _is_fragment(weaker: Detection, stronger: Detection, covered: np.ndarray) ->
 
 
 def _patches(mask: Picture, least_area_px: float) -> list[Picture]:
+    if cv2.countNonZero(mask) < least_area_px:
+        return []
     count, numbers, stats, _ = cv2.connectedComponentsWithStats(mask)
     large = [number for number in range(1, count) if stats[number, cv2.CC_STAT_AREA] >= least_area_px]
     return [cv2.compare(numbers, number, cv2.CMP_EQ) for number in large]
 
 
-def _cut(view: View, mask: Picture) -> View:
-    x, y, width, height = cv2.boundingRect(mask)
-    left, top = max(x - MARGIN_PX, 0), max(y - MARGIN_PX, 0)
-    window = np.s_[top : y + height + MARGIN_PX, left : x + width + MARGIN_PX]
+def _cut(view: View, share: Picture, step_px: int) -> View:
+    """The view of one share of the coarse mask, with the blob's own outline at full resolution."""
+    x, y, width, height = cv2.boundingRect(share)
+    margin = MARGIN_PX // step_px + 1
+    left, top = max(x - margin, 0), max(y - margin, 0)
+    share = share[top : y + height + margin, left : x + width + margin]
+    share = cv2.resize(share, None, None, step_px, step_px, cv2.INTER_NEAREST)
+    left, top = left * step_px, top * step_px
+    window = np.s_[top : top + share.shape[0], left : left + share.shape[1]]
+    blob = view.mask[window]
+    mask = blob & share[: blob.shape[0], : blob.shape[1]]
     origin = (view.origin[0] + left, view.origin[1] + top)
-    return replace(view, image=view.image[window].copy(), mask=mask[window].copy(), origin=origin)
+    return replace(view, image=view.image[window].copy(), mask=mask, origin=origin)
+
+
+def _owners(found: list[Detection], coarse: Picture, step_px: float) -> tuple[list[Detection], np.ndarray]:
+    """The detections that keep a share, and for each pixel of the coarse mask its owner's number from 1."""
+    rows, columns = np.nonzero(coarse)
+    places = (np.column_stack([columns, rows]).astype(np.float32) + 0.5) * step_px
+    found = sorted(found, key=lambda detection: -detection.score)
+    reaches, near = map(np.array, zip(*(_reach(detection, places) for detection in found), strict=True))
+    claims = near * [
+        1 / (1 + reach) if each.claim is None else cv2.resize(each.claim, coarse.shape[::-1])[rows, columns]
+        for each, reach in zip(found, reaches, strict=True)
+    ]
+    for number in reversed(range(len(found))):
+        inside = reaches[number] <= 1
+        # A detection that loses most of what it covers to others is a second sight of their parts.
+        won = (claims[number] >= np.maximum(claims.max(0), LEAST_CLAIM)).sum()
+        stronger = zip(found[:number], near[:number, inside], strict=True)
+        if won <= 0.3 * inside.sum() or any(_is_fragment(found[number], *other) for other in stronger):
+            claims[number] = 0
+    kept = np.flatnonzero(claims.any(1))
+    owners = np.zeros(coarse.shape, np.uint16)
+    owners[rows, columns] = np.vstack([np.full(len(rows), LEAST_CLAIM), claims[kept]]).argmax(0)
+    return [found[number] for number in kept], owners
 
 
 def share_out(view: View, found: list[Detection]) -> list[Piece]:
     """The pieces of a blob, largest first. A blob that is one piece keeps its view."""
     if not found:
         return [Piece(view, None)]
-    points = cv2.findNonZero(view.mask).reshape(-1, 2)
-    columns, rows = points.T
-    places = points.astype(np.float32) + 0.5
-    reaches, near = map(np.array, zip(*(_reach(detection, places) for detection in found), strict=True))
-    claims = near * [
-        1 / (1 + reach) if detection.claim is None else detection.claim[rows, columns]
-        for detection, reach in zip(found, reaches, strict=True)
-    ]
-    owners = np.where(claims.max(0) < LEAST_CLAIM, -1, claims.argmax(0))
-    areas_px = np.bincount(owners + 1, minlength=len(found) + 1)[1:]
-    # A detection that loses most of what it covers to others is a second sight of their parts.
-    by_score = sorted(range(len(found)), key=lambda number: found[number].score)
-    for rank, number in enumerate(by_score):
-        inside = reaches[number] <= 1
-        if areas_px[number] <= 0.3 * inside.sum() or any(
-            _is_fragment(found[number], found[other], near[other, inside]) for other in by_score[rank + 1 :]
-        ):
-            return share_out(view, found[:number] + found[number + 1 :])
-
-    def share(owner: int) -> Picture:
-        mask = np.zeros_like(view.mask)
-        mask[rows[owners == owner], columns[owners == owner]] = 255
-        return mask
-
-    least_px = LEAST_PIECE * areas_px.min()
-    left_over = _patches(share(-1), least_px) if np.count_nonzero(owners < 0) >= least_px else []
+    step_px = max(1, round((cv2.countNonZero(view.mask) / WORKING_AREA_PX) ** 0.5))
+    beyond = [-side % step_px for side in view.mask.shape]
+    coarse = zoomed(
+        cv2.copyMakeBorder(view.mask, 0, beyond[0], 0, beyond[1], cv2.BORDER_CONSTANT), 1 / step_px
+    )
+    coarse = cv2.compare(coarse, 0, cv2.CMP_GT)
+    found, owners = _owners(found, coarse, step_px)
+    if not found:
+        return [Piece(view, None)]
+    shares = [coarse & cv2.compare(owners, number, cv2.CMP_EQ) for number in range(len(found) + 1)]
+    areas_px = [cv2.countNonZero(share) for share in shares]
+    left_over = _patches(shares[0], LEAST_PIECE * min(areas_px[1:]))
     if len(found) == 1 and not left_over:
         return [Piece(view, found[0])]
-    pieces = [Piece(_cut(view, mask), None) for mask in left_over]
-    for owner, detection in enumerate(found):
-        mask = share(owner)
-        patches = _patches(mask, LEAST_PIECE * areas_px[owner]) or [mask]  # no crumbs of its neighbours
-        pieces.append(Piece(_cut(view, np.bitwise_or.reduce(patches)), detection))
+    pieces = [Piece(_cut(view, share, step_px), None) for share in left_over]
+    for detection, share, area_px in zip(found, shares[1:], areas_px[1:], strict=True):
+        patches = _patches(share, LEAST_PIECE * area_px) or [share]  # no crumbs of its neighbours
+        pieces.append(Piece(_cut(view, np.bitwise_or.reduce(patches), step_px), detection))
     return sorted(pieces, key=lambda piece: -cv2.countNonZero(piece.view.mask))

@@ -92,15 +92,13 @@ class AroundBlob:
         found = self._finder.find(
             _padded(image, (side, side), x, y, belt_colour(view)), _padded(mask, (side, side), x, y, (0,))
         )
-        to_cells = np.array([[zoom, 0, x + zoom / 2], [0, zoom, y + zoom / 2]]) / votes.CELL_PX - (0, 0, 0.5)
 
         def in_view(detection: Detection) -> Detection:
-            claim, flags = detection.claim, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+            claim = detection.claim
             if claim is not None:
-                claim = cv2.warpAffine(claim, to_cells, view.mask.shape[::-1], flags=flags)
-            return replace(
-                detection, shape=moved(detection.shape, 1 / zoom, -x / zoom, -y / zoom), claim=claim
-            )
+                claim = zoomed(claim, votes.CELL_PX)[y : y + mask.shape[0], x : x + mask.shape[1]]
+            shape = moved(detection.shape, 1 / zoom, -x / zoom, -y / zoom)
+            return replace(detection, shape=shape, claim=claim)
 
         return _on_blob([in_view(each) for each in found if each.score >= LEAST_PART_SCORE], view.mask)
 

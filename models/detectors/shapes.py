@@ -22,7 +22,7 @@ class Detection:
     probabilities: np.ndarray
     """Of each class."""
     claim: np.ndarray | None = None
-    """0 to 1 for each cell or pixel: how surely each place is of this part."""
+    """0 to 1 over the whole picture, at any resolution: how surely each place is of this part."""
 
 
 def shape_of(x: float, y: float, spread: np.ndarray) -> np.ndarray:
