@@ -10,28 +10,26 @@ from beltsort.config import Config, load_config
 from beltsort.rehearsal import rehearse
 from beltsort.replay import replay
 from beltsort.service.client import SOCKET_NAME
+from beltsort.training import train_from
 from beltsort.web.settings import WebSettings
 from beltsort.wiring import load_geometry
 from calibration.teach import teach_camera
 from edge.ownership import claim
 from edge.sim.source import open_sim
-from models.backends import train_model
 from models.base.errors import BeltsortError
 from models.base.files import write_atomic
 from models.samples import SampleStore
 
 log = logging.getLogger(__name__)
 TEMPLATE = Path(__file__).with_name("demo_config.yaml")
-TAUGHT_PARTS = 60
+TAUGHT_PARTS = 100
 
 
 def run_demo(folder: Path, web: WebSettings, live: bool) -> str:
     config = _start_afresh(folder, web, live)
     _teach(config)
     log.info("Training.")
-    train_model(
-        config.samples_dir, config.model_file, config.classifier, config.inspection, config.sim.mm_per_px
-    )
+    train_from(config)
 
     log.info("Sorting in real time, through a virtual sorter on a serial port.")
     if live:
@@ -66,7 +64,7 @@ def _teach(config: Config) -> None:
     """Good parts of one kind at a time are poured on the belt."""
     store, geometry = SampleStore(config.samples_dir), load_geometry(config)
     for seed, label in enumerate(config.inspection, 1):
-        poured = {"in_view": 16, "single_file_mm": 0, "defective": 0, "parts": TAUGHT_PARTS}
+        poured = {"in_view": 20, "single_file_mm": 0, "defective": 0, "parts": TAUGHT_PARTS}
         camera = open_sim(config.sim.model_copy(update={"kinds": [label], "seed": seed, **poured}))
         lesson = teach_camera(store, label, camera, geometry, config.segmentation)
         log.info("Taught %s from %d parts.", label, lesson.parts)

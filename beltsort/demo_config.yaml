@@ -9,13 +9,13 @@ sim:
   belt: green
   speed_mm_s: 290
   in_view: 7
-  single_file_mm: 16
+  single_file_mm: 22
   parts: 70
 inspection:
-  screw: [template, scratch]
-  nut: [template, scratch]
-  key: [template, scratch]
-  coin: [template, scratch]
+  screw: [template]
+  nut: [template]
+  key: [template]
+  coin: [template]
 sorter:
   port: sim
   end_takes: [reject]

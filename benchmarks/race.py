@@ -12,6 +12,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
+from beltsort.training import train_from
 from beltsort.wiring import build_line
 from calibration.teach import teach_camera
 from edge.cameras.camera import Frame
@@ -19,7 +20,6 @@ from edge.parts import PartRecord
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import Score, score
-from models.backends import train_model
 from models.samples import SampleStore
 
 PRODUCT = "beltsort"
@@ -116,13 +116,7 @@ def teach_product(config: Config, clips: Mapping[str, Scene]) -> None:
         teach_camera(
             SampleStore(config.samples_dir), kind, SimCamera(clip), clip.geometry, config.segmentation
         )
-    train_product(config)
-
-
-def train_product(config: Config) -> None:
-    train_model(
-        config.samples_dir, config.model_file, config.classifier, config.inspection, config.belt.mm_per_px
-    )
+    train_from(config)
 
 
 def stock_stacks(scene: Scene, clips: Mapping[str, Scene]) -> Stacks:

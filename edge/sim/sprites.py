@@ -13,6 +13,7 @@ from edge.sim.shapes import FINISHES, Field, design
 from models.base.pictures import Picture, as_colour, as_grey
 from models.parts import View
 
+DEALING_PRIME = 1_000_003
 SHADOW_MM = 9.0
 """The length of a wholly black shadow."""
 
@@ -50,7 +51,9 @@ def make_sprite(
 ) -> Sprite:
     rng = np.random.default_rng([scene.seed, look])
     if views := scene.cutouts.get(kind):
-        surface = _cut_out(views[int(rng.integers(len(views)))], angle_deg, scene.mm_per_px)
+        # Dealt in large strides, not drawn by lot, so that a short clip repeats none.
+        view = views[(scene.seed + look) * DEALING_PRIME % len(views)]
+        surface = _cut_out(view, angle_deg, scene.mm_per_px)
     else:
         surface = _draw(kind, angle_deg, defect, scene.mm_per_px, rng)
 
