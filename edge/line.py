@@ -48,6 +48,7 @@ class Line:
         """The time of the first frame, from which the records count theirs."""
         self._started = False
         self._origin_mm = 0.0
+        self._undecided: tuple[list[Spot], list[Footprint]] = [], []
         self._state: BeltState | None = None
 
     @property
@@ -135,6 +136,8 @@ class Line:
 
     def _belt_state(self, belt: MovingBelt, t: float) -> BeltState:
         entry, end = belt.tracker.view
+        if (spots := belt.tracker.undecided) is not self._undecided[0]:
+            self._undecided = spots, [self._footprint(spot, belt) for spot in spots]
         oldest_px = belt.travel_px if self._state else 0.0  # the held frames were seen too
         return BeltState(
             t,
@@ -143,7 +146,7 @@ class Line:
             belt.period_s,
             belt.coasting,
             (self._travel_mm(oldest_px - end, belt), self._travel_mm(belt.travel_px - entry, belt)),
-            [self._footprint(spot, belt) for spot in belt.tracker.undecided],
+            self._undecided[1],
         )
 
     def _time_crossings(self, *, ending: bool = False) -> None:

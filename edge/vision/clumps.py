@@ -108,19 +108,20 @@ def _cores(depth: np.ndarray, radius: float) -> list[Core]:
     """The centre and radius of each thick place that a neck parts from all thicker ones."""
     step = max(1, int(radius / WORKING_RADIUS))
     depth = np.ascontiguousarray(depth[::step, ::step])
-    peaks = np.argwhere((depth >= cv2.dilate(depth, np.ones((5, 5), np.uint8))) & (depth > 0.4 * radius))
+    ys, xs = np.nonzero((depth >= cv2.dilate(depth, np.ones((5, 5), np.uint8))) & (depth > 0.4 * radius))
     cores: list[Core] = []
-    joined = np.zeros((depth.shape[0] + 2, depth.shape[1] + 2), np.uint8)
-    for y, x in sorted(peaks.tolist(), key=lambda peak: -depth[peak[0], peak[1]]):
+    while len(ys):
+        highest = depth[ys, xs].argmax()
+        x, y = int(xs[highest]), int(ys[highest])
         height = float(depth[y, x])
-        if any(np.hypot(x * step - cx, y * step - cy) < core_radius for cx, cy, core_radius in cores):
-            continue
-        joined[:] = 0
+        joined = np.zeros((depth.shape[0] + 2, depth.shape[1] + 2), np.uint8)
         neck = NECK if height > 0.65 * radius else SLIM_NECK
         flags = 8 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
         cv2.floodFill(depth, joined, (x, y), 0, max((1 - neck) * height, 1.5), radius, flags)
         if not any(joined[cy // step + 1, cx // step + 1] for cx, cy, _ in cores):
             cores.append((x * step, y * step, height))
+        apart = (joined[ys + 1, xs + 1] == 0) & (np.hypot(xs - x, ys - y) * step >= height)
+        ys, xs = ys[apart], xs[apart]
     return cores
 
 

@@ -1,6 +1,7 @@
 """Cuts the exact outlines of the parts in a blob, at full resolution."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import cv2
 import numpy as np
@@ -28,9 +29,6 @@ from edge.vision.seams import with_seam
 from edge.vision.sighting import Sighting, sight
 from edge.vision.texture import Detail, Texture
 from models.base.pictures import Picture
-
-KINDS = np.arange(128)
-"""Every combination of the bits of evidence."""
 
 
 class Outliner:
@@ -116,9 +114,10 @@ class Outliner:
         """Whether it is a part, and not a stain, a gleam, a rib or a place where hinge lines meet."""
         texture = self.texture
         kinds = cv2.calcHist([evidence], [0], seen, [128], [0, 128]).ravel()
+        seen_px = max(cv2.countNonZero(seen), 1)
 
         def share(bits: int) -> float:
-            return float(kinds[KINDS & bits > 0].sum() / max(kinds.sum(), 1))
+            return float(kinds @ _kinds_with(bits)) / seen_px
 
         def thicker_than(width_px: float) -> bool:
             return bool(cv2.countNonZero(opened(np.pad(closed(seen, 3), 1), int(width_px))))
@@ -139,6 +138,11 @@ class Outliner:
             return False
         rim = cv2.subtract(body, cv2.erode(body, None))
         return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6 - 0.25 * share(TINTED)
+
+
+@cache
+def _kinds_with(bits: int) -> np.ndarray:
+    return (np.arange(128) & bits > 0).astype(np.float32)
 
 
 def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:

@@ -57,6 +57,8 @@ def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel)
     factors = [1 / (max(gain, 0.1) * flat_field) for gain in belt.gain.tolist()]
     if all(abs(factor - 1) < 0.03 for factor in factors):
         return image.copy()
+    if max(factors) - min(factors) < 0.02:
+        return cv2.convertScaleAbs(image, alpha=factors[len(factors) // 2])
     return cv2.transform(image, np.diag(factors))
 
 

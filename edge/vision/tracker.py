@@ -41,6 +41,12 @@ class Tracker:
         self.tracks: list[Track] = []
         self.step_px = grid.roi[2 + heading.vertical] / LOOKS_IN_VIEW
         """The travel from one look to the next."""
+        self.view = heading.extent(grid.roi)[:2]
+        """Where parts enter and leave, in pixels past the datum line."""
+        self.decision_px = min(0.0, self.view[0] + LATEST_DECISION * (self.view[1] - self.view[0]))
+        self.undecided: list[Spot] = []
+        self.restless = False
+        """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
         self.outline_all = False
         """Also the parts that are still far from the datum line."""
         self.first_outline_px = 0.0
@@ -49,25 +55,6 @@ class Tracker:
         self._numbers = itertools.count(1)
         self._slopes: deque[float] = deque(maxlen=31)
         self._first_look = True
-
-    @property
-    def view(self) -> tuple[float, float]:
-        """Where parts enter and leave, in pixels past the datum line."""
-        return self.heading.extent(self.grid.roi)[:2]
-
-    @property
-    def decision_px(self) -> float:
-        entry, end = self.view
-        return min(0.0, entry + LATEST_DECISION * (end - entry))
-
-    @property
-    def undecided(self) -> list[Spot]:
-        return [track.spot for track in self.tracks if not track.decided and not track.misses]
-
-    @property
-    def restless(self) -> bool:
-        """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
-        return any(track.slipping or track.spot.entering for track in self.tracks if not track.decided)
 
     def look(
         self,
@@ -113,6 +100,9 @@ class Tracker:
         self._match(found, [track for track in self.tracks if track not in followed], travel_px)
         parts = self._decide(travel_px, stride_px)
         self._first_look = False
+        open_tracks = [track for track in self.tracks if not track.decided and not track.misses]
+        self.undecided = [track.spot for track in open_tracks]
+        self.restless = any(track.slipping or track.spot.entering for track in open_tracks)
         return parts
 
     def interrupt(self) -> None:
@@ -121,7 +111,7 @@ class Tracker:
 
     def finish(self, travel_px: float) -> list[SeenPart]:
         """The parts still in view. Those that have only just come in had no time to prove themselves."""
-        tracks, self.tracks = self.tracks, []
+        tracks, self.tracks, self.undecided = self.tracks, [], []
         return [
             track.conclude()
             for track in tracks
@@ -236,6 +226,7 @@ class Tracker:
             self._slopes.append(across / along)
             if len(self._slopes) >= 3:
                 heading.slope = min(max(statistics.median(self._slopes), -0.25), 0.25)
+                self.view = heading.extent(self.grid.roi)[:2]
 
 
 def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
