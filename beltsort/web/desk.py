@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, validate_call
@@ -26,11 +27,12 @@ from models.samples import SampleStore
 
 Answer = dict[str, Any]
 Period = Literal["1h", "8h", "today"]
+Index = dict[str, dict[str, list[Path]]]
 Seq = Annotated[int, Field(ge=1, lt=2**63)]
 REJECTS_SHOWN = 24
 SHEET_PARTS = 60
 CHART_STEPS = 60
-CHART_STEPS_S = (2, 10, 60)
+CHART_STEPS_S = (2, 5, 10, 30, 60)
 
 
 class Desk:
@@ -38,6 +40,7 @@ class Desk:
         self._config = config
         self._live = Live(config().data_dir)
         self.training = Training()
+        self._listed: tuple[dict[Path, float] | None, Index] = None, {}
         self._reports = {since: Shared(partial(self._report, since), 2) for since in ("1h", "8h", "today")}
         self.setup = Shared(self._setup, 0.5)
         questions: dict[str, Callable[..., Any]] = {
@@ -116,12 +119,21 @@ class Desk:
         return {"label": lesson.label, "names": lesson.names}
 
     def _forget(self, label: str, names: list[str]) -> Answer:
-        for name in self._store.index().get(label, {}).keys() & names:
+        for name in self._index().get(label, {}).keys() & names:
             self._store.remove(label, name)
         return {}
 
+    def _index(self) -> Index:
+        """Listing thousands of samples is slow, so it is done again only after a folder has changed."""
+        folder = self._config().samples_dir
+        changed_s = {path: path.stat().st_mtime for path in folder.glob("*")}
+        if changed_s != self._listed[0]:
+            settled = time.time() - max(changed_s.values(), default=0) > 2  # else pictures may yet come
+            self._listed = changed_s if settled else None, SampleStore(folder).index()
+        return self._listed[1]
+
     def _setup(self) -> Answer:
-        config, index, lesson = self._config(), self._store.index(), self._ask("teach")
+        config, index, lesson = self._config(), self._index(), self._ask("teach")
         bins = dict.fromkeys(config.sorter.end_takes, "the end of the belt")
         bins |= {label: gate.name for gate in config.sorter.gates for label in gate.takes}
         lesson["undone"] = (

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -56,8 +57,14 @@ class LiveLesson:
     def _learn(self) -> None:
         try:
             with self._lesson as lesson, suppress(queue.Empty):
-                while not lesson.complete and (part := self._waiting.get(timeout=IDLE_LIMIT_S)):
+                taught_t = time.monotonic()
+                while not lesson.complete and (left_s := taught_t + IDLE_LIMIT_S - time.monotonic()) > 0:
+                    if not (part := self._waiting.get(timeout=left_s)):
+                        break
+                    before = lesson.parts
                     lesson.take(part.views, part.record.reason, f"line-{part.record.id}")
+                    if lesson.parts > before:
+                        taught_t = time.monotonic()
         except (BeltsortError, OSError) as error:
             self._error = str(error)
         finally:

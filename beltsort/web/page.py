@@ -30,6 +30,7 @@ TOKEN_FILE = "web-token"
 SHORTEST_TOKEN = 16
 RETRY_EVERY_S = 3.0
 FRAME_PATIENCE_S = 0.3
+FRAME_TRIES = 3
 
 
 class Page:
@@ -42,6 +43,7 @@ class Page:
         self.commands = {"frame": self._frame, "teach": self._teach}
         self._config = config
         self._line: Line | None = None
+        self._shown: Frame | None = None
         self._stepped = threading.Event()
         self._drawing = threading.Lock()
         self._lesson: LiveLesson | None = None
@@ -68,7 +70,7 @@ class Page:
         self._server.tell((config, self._token))
 
     def show(self, line: Line, frame: Frame | None, parts: Sequence[SortedPart]) -> None:
-        self._line = line
+        self._line, self._shown = line, line.watcher.frame
         if frame and not self._stepped.is_set():
             self._stepped.set()
         if parts and self._lesson:
@@ -88,13 +90,16 @@ class Page:
 
     def _frame(self) -> dict[str, Any]:
         """The latest picture, raw, with what to draw on it."""
-        # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
-        self._stepped.clear()
-        self._stepped.wait(FRAME_PATIENCE_S)
-        with self._drawing:
-            if self._closing.is_set() or not self._line or not (frame := self._line.watcher.frame):
-                return {}
-            overlay = overlay_of(self._line)
+        for _ in range(FRAME_TRIES):
+            # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
+            self._stepped.clear()
+            self._stepped.wait(FRAME_PATIENCE_S)
+            with self._drawing:
+                if self._closing.is_set() or not self._line or not (frame := self._shown):
+                    return {}
+                overlay = overlay_of(self._line)
+            if self._line.watcher.frame is frame:  # the next step has not begun meanwhile
+                break
         drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}
         return {**drawing, "t": frame.t, "shape": frame.image.shape, "payload": frame.image.data}
 

@@ -1,6 +1,8 @@
 """The process that publishes to MQTT."""
 
+import os
 import threading
+import time
 from typing import Any
 
 from beltsort.service.client import ask
@@ -21,10 +23,14 @@ def main() -> None:
 
     topic = (config.mqtt.topic or default_topic(config.data_dir)).rstrip("/")
     publisher = Publisher(config.journal_dir, config.mqtt, topic, status, line.answer)
-    thread = threading.Thread(target=publisher.run, daemon=True)
-    thread.start()
-    publisher.stop(orderly=None in line.values)
-    thread.join(STOP_PATIENCE_S)
+
+    def end_with_the_line() -> None:
+        publisher.stop(orderly=None in line.values)
+        time.sleep(STOP_PATIENCE_S)  # for the last records
+        os._exit(0)
+
+    threading.Thread(target=end_with_the_line, daemon=True).start()
+    publisher.run()
 
 
 if __name__ == "__main__":

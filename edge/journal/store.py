@@ -1,8 +1,7 @@
 """The journal's file: its tables, and how it is opened."""
 
-import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from models.base.errors import BeltsortError
@@ -73,8 +72,10 @@ def open_to_read(folder: Path) -> sqlite3.Connection:
     """Where nothing has been written yet, an empty journal."""
     path = (folder / FILE_NAME).absolute()
     if path.exists():
-        # Without this, a reader that may not write beside a closed journal could not open it.
-        frozen = not os.access(folder, os.W_OK) and not path.with_name(f"{FILE_NAME}-wal").exists()
+        # With no log to read, SQLite need write nothing beside the file: the disk may be full or read-only.
+        frozen = True
+        with suppress(FileNotFoundError):
+            frozen = path.with_name(f"{FILE_NAME}-wal").stat().st_size == 0
         database = sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={frozen:d}", uri=True)
         try:
             if version := database.execute("PRAGMA user_version").fetchone()[0]:

@@ -146,7 +146,8 @@ class Journal:
     def _write_parts(self, database: sqlite3.Connection) -> None:
         entries = [self._entries[place] for place in range(min(len(self._entries), BATCH))]
         first_seq = (database.execute("SELECT max(seq) FROM parts").fetchone()[0] or 0) + 1
-        rows, pictures = [], []
+        rows = []
+        pictures: list[tuple[int, int, int, int, bytes]] = []
         counts: Counter[tuple[int, str, str, str]] = Counter()
         for seq, entry in enumerate(entries, first_seq):
             record = entry.record
@@ -156,7 +157,7 @@ class Journal:
             quarter = int(time_s // store.QUARTER_S)
             counts[quarter, record.label or "", record.reason or "", record.gate or ""] += 1
             for place, view in enumerate(entry.views):
-                pictures.append((seq, place, *map(int, view.origin), encode_view(view)))
+                pictures.append((seq, place, int(view.origin[0]), int(view.origin[1]), encode_view(view)))
         with database:
             database.executemany(INSERT_PART, rows)
             database.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", pictures)
@@ -167,7 +168,7 @@ class Journal:
             )
         if pictures:  # they were paid for at their size in memory
             paid_bytes = sum(view.image.nbytes for entry in entries for view in entry.views)
-            self._refunds_bytes.append(paid_bytes - sum(len(picture[-1]) for picture in pictures))
+            self._refunds_bytes.append(paid_bytes - sum(len(picture[4]) for picture in pictures))
         for _ in entries:
             self._entries.popleft()
 

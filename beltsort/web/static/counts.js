@@ -52,10 +52,10 @@ export function showFigures(status) {
   showFigure("camera", status.fps, `fps${dropped}`);
 }
 
-/** The next 1, 2 or 5 times a power of ten. */
+/** The next round number. */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
-  return power * [1, 2, 5, 10].find((factor) => factor * power >= value);
+  return power * [1, 2, 3, 4, 6, 8, 10].find((factor) => factor * power >= value);
 }
 
 async function showHistory() {

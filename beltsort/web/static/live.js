@@ -45,8 +45,8 @@ function drawPart({ points, label, reason }) {
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
   const text = [label, reason && REASONS[reason][0].toLowerCase()].filter(Boolean).join(": ");
   const middle = (Math.min(...xs) + Math.max(...xs)) / 2;
-  const shape = make("polygon", { class: `outline ${tone}`, points: points.join(" ") });
-  return [shape, tag(text, middle, Math.min(...ys) - 6 * zoom(), tone)];
+  const shapes = ["halo", tone].map((kind) => make("polygon", { class: `outline ${kind}`, points: points.join(" ") }));
+  return [...shapes, tag(text, middle, Math.min(...ys) - 6 * zoom(), tone)];
 }
 
 async function showFrame() {

@@ -62,7 +62,7 @@ function showKinds(kinds) {
 
 function lessonText({ teaching, label, parts, count, skipped, failure, undone }) {
   if (!label || undone) return "Feed parts of one kind only, apart from each other. Then train.";
-  const aside = skipped ? ` ${number(skipped)} skipped: touching, cut off or during a fault.` : "";
+  const aside = skipped ? ` Skipped ${number(skipped)}: touching, cut off or during a fault.` : "";
   if (teaching) return `Feed only ${label}: ${parts} of ${count}.${aside}`;
   return failure ?? `Taught ${counted(parts, "part")} of ${label}.${aside}`;
 }

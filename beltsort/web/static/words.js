@@ -1,7 +1,7 @@
 // The records' reasons, in an operator's words: a name, and what it means.
 
 export const REASONS = {
-  fault: ["During a fault", "It passed while the line had a fault."],
+  fault: ["Fault", "It passed while the line had a fault."],
   partial: ["Cut off", "It was never wholly in view."],
   touching: ["Touching", "Parts lay against each other."],
   unknown: ["Unknown", "It is like no taught kind."],

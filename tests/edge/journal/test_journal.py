@@ -57,6 +57,12 @@ def test_a_record_comes_back_whole_with_what_decided_it(tmp_path):
     assert store.last_part_id(tmp_path) == 7
 
 
+def test_reading_a_closed_journal_writes_nothing(tmp_path):
+    write(tmp_path, [part(1)])
+    assert count(tmp_path) == 1
+    assert [path.name for path in tmp_path.iterdir()] == [store.FILE_NAME]
+
+
 def test_only_rejects_keep_their_views_and_without_loss(tmp_path):
     views = [view(1), replace(view(2), image=view(2).image[..., 0], mm_per_px=None, origin=(5, 6))]
     write(tmp_path, [part(1, views=views), part(2, label=None, reason="unknown", views=views)])
