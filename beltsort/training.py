@@ -56,7 +56,7 @@ def teach_from(config: Config, label: str, sources: Sequence[str], count: int | 
 
 
 def train_from(config: Config) -> TrainingReport:
-    mm_per_px, marked_dir = load_geometry(config).mm_per_px, config.data_dir / "marked"
+    mm_per_px, marked_dir = load_geometry(config).mm_per_px, config.recipe_dir / "marked"
     return train_model(
         config.samples_dir, config.model_file, config.classifier, config.inspection, mm_per_px, marked_dir
     )

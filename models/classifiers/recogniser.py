@@ -14,7 +14,15 @@ from models.features.describe import describe
 from models.parts import Recognition, Sample, View
 from models.settings import Classic, ClassifierSettings, FeatureSettings
 
-BLOCK_WEIGHTS = {"hog": 1.0, "lbp": 0.9, "gabor": 1.0, "outline": 0.3, "rings": 0.7, "tip": 0.9}
+BLOCK_WEIGHTS = {
+    "hog": 1.0,
+    "lbp": 0.9,
+    "gabor": 1.0,
+    "outline": 0.3,
+    "rings": 0.7,
+    "tip": 0.9,
+    "thread": 0.6,
+}
 
 
 class ClassicRecogniser:

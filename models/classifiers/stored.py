@@ -23,6 +23,10 @@ class Stored:
             value = getattr(self, field.name)
             if isinstance(value, Stored):
                 bundle.children[field.name] = value.bundle()
+            elif isinstance(value, list) and value and isinstance(value[0], Stored):
+                bundle.children[field.name] = Bundle(
+                    children={str(n): each.bundle() for n, each in enumerate(value)}
+                )
             elif isinstance(value, np.ndarray):
                 bundle.arrays[field.name] = value
             else:
@@ -32,5 +36,8 @@ class Stored:
     @classmethod
     def load(cls: type[Self], bundle: Bundle) -> Self:
         values = dict(bundle.meta)
-        children = {name: Stored.load(child) for name, child in bundle.children.items()}
+        children = {
+            name: Stored.load(child) if child.meta else [*map(Stored.load, child.children.values())]
+            for name, child in bundle.children.items()
+        }
         return Stored._types[values.pop("type")](**values, **bundle.arrays, **children)

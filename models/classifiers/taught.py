@@ -23,7 +23,6 @@ class Taught:
     """The place of each view's part among the samples."""
     features: np.ndarray
     blocks: dict[str, slice]
-    outlines: np.ndarray
     readings: np.ndarray
     """Size and colour, with sizes in pixels of `mm_per_px`."""
 
@@ -42,13 +41,13 @@ def describe_samples(samples: Sequence[Sample], settings: FeatureSettings) -> Ta
         for (name, block), end in zip(first.blocks.items(), ends, strict=True)
     }
     features = np.zeros((len(views), ends[-1]), np.float32)
-    outlines, readings = np.zeros((len(views), len(first.outline)), np.float32), np.zeros((len(views), 5))
+    readings = np.zeros((len(views), len(first.gauges)))
     for row, view in enumerate(progress(views, "Describing")):
         description = describe(view, settings)
         np.concatenate(list(description.blocks.values()), out=features[row])
-        outlines[row], readings[row] = description.outline, description.gauges
+        readings[row] = description.gauges
         readings[row, :2] += log_zoom(view, mm_per_px)
-    return Taught(labels, settings, mm_per_px, views, classes, groups, features, blocks, outlines, readings)
+    return Taught(labels, settings, mm_per_px, views, classes, groups, features, blocks, readings)
 
 
 def log_zoom(view: View, mm_per_px: float | None) -> float:

@@ -11,7 +11,7 @@ from models.base.pictures import Picture, as_grey
 from models.features.gabor import gabor, gabor_mirror
 from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
 from models.features.pose import Pose, find_pose, straighten
-from models.features.shape import rings, silhouette
+from models.features.shape import rings, silhouette, thread
 from models.parts import View
 from models.settings import FeatureSettings
 
@@ -21,6 +21,8 @@ FAINT_GRADIENT = 8.0
 """HOG does not blow up gradients below this, which are noise."""
 TIP_PX = 32
 TIP_THICKNESSES = 2.1
+RIM = np.ones((3, 3), np.uint8)
+"""The pixels on a part's edge are part belt, so their brightness is not used."""
 DARK = 8
 """Grey levels added before a ratio is taken, so that noise in black gives no colour."""
 
@@ -30,24 +32,26 @@ class Description:
     blocks: dict[str, np.ndarray]
     """The classifier's features, by kind. They do not depend on size or colour."""
     outline: np.ndarray
+    aspects: np.ndarray
+    """The first block, the outline and the thread, end to end."""
     gauges: tuple[float, ...]
     """Logarithms of length and width in pixels, brightness, and red and blue over green. NaN if not known."""
 
 
 def describe(view: View, settings: FeatureSettings) -> Description:
-    image, mask, shrink = _shrunk(view)
+    image, mask, shrink = shrunk(view)
     pose, grey, side = find_pose(mask), as_grey(image), settings.side_px
     blue, green, red, _ = cv2.mean(image, mask)
     brightness = DARK + (blue if image.ndim == 2 else 0.114 * blue + 0.587 * green + 0.299 * red)
     if settings.straighten:
-        grey = _on_black(grey, np.ascontiguousarray(mask), brightness)
+        grey = _on_black(grey, np.ascontiguousarray(mask), cv2.erode(mask, RIM), brightness)
         face = straighten(grey, pose, (side, side))
     else:
         face = cv2.resize(
             grey, (side, side), interpolation=cv2.INTER_AREA if len(grey) > side else cv2.INTER_CUBIC
         )
 
-    outline, blocks = silhouette(pose), {}
+    outline, pitches, blocks = silhouette(pose), thread(grey, pose), {}
     if "hog" in settings.use:
         blocks["hog"] = _hog(face, settings.hog_cell_px, settings)
     if "lbp" in settings.use:
@@ -56,7 +60,7 @@ def describe(view: View, settings: FeatureSettings) -> Description:
     if "gabor" in settings.use:
         blocks["gabor"] = _finish(gabor(face), gabor_mirror(), settings)
     if "shape" in settings.use:
-        blocks["outline"], blocks["rings"] = outline, rings(face)
+        blocks["rings"], blocks["outline"], blocks["thread"] = rings(face), outline, pitches
         if settings.straighten:
             blocks["tip"] = _hog(straighten(grey, _tip_of(pose), (TIP_PX, TIP_PX)), TIP_PX // 4, settings)
 
@@ -67,10 +71,12 @@ def describe(view: View, settings: FeatureSettings) -> Description:
         gauges[2] = math.log(brightness)
         if image.ndim == 3 and not blue == green == red:
             gauges[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
-    return Description(blocks, outline, tuple(gauges))
+    aspects = np.concatenate([next(iter(blocks.values())), outline, pitches])
+    return Description(blocks, outline, aspects, tuple(gauges))
 
 
-def _shrunk(view: View) -> tuple[Picture, Picture, int]:
+def shrunk(view: View) -> tuple[Picture, Picture, int]:
+    """The image and mask within LARGEST_PX, and how many times smaller they are."""
     image, mask, shrink = view.image, view.mask, 1
     while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 64:
         image, mask = (
@@ -95,7 +101,7 @@ def _hog(face: Picture, cell_px: int, settings: FeatureSettings) -> np.ndarray:
 
 
 def _finish(values: np.ndarray, mirror: np.ndarray, settings: FeatureSettings) -> np.ndarray:
-    """Adding a straightened part to its mirror image hides which face is up, and which side the lamp is on."""
+    """Adding a part to its mirror image hides which face is up, and which side the lamp is on."""
     if settings.square_root:
         np.sqrt(values, out=values)
     return _fold(values, mirror) if settings.straighten else values
@@ -112,11 +118,11 @@ def _fold(values: np.ndarray, mirror: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _on_black(grey: Picture, mask: Picture, brightness: float) -> Picture:
+def _on_black(grey: Picture, mask: Picture, inside: Picture, brightness: float) -> Picture:
     """The part at one brightness, whatever the belt and the lamp. A pedestal keeps its dark edges."""
     part, gain = np.zeros(grey.shape, np.uint8), np.float32(80 / brightness)
     for y in range(grey.shape[0]):
         for x in range(grey.shape[1]):
             lit = np.uint8(min(np.float32(40) + gain * np.float32(grey[y, x]), np.float32(255)))
-            part[y, x] = lit if mask[y, x] else 0
+            part[y, x] = lit if inside[y, x] else 112 if mask[y, x] else 0
     return part
