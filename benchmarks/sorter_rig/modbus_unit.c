@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <modbus.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ int main(int count, char **arguments) {
   struct sockaddr_in address = {0};
   socklen_t size = sizeof address;
   setlinebuf(stdout);
+  sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){10});  // if allowed: a real unit has its own processor
   if (is_tcp) {
     listener = modbus_tcp_listen(bus, 1);
     getsockname(listener, (struct sockaddr *)&address, &size);

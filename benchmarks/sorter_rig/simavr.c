@@ -19,6 +19,8 @@ static void on_byte(avr_irq_t *irq, uint32_t byte, void *unused) { note_byte(byt
 
 static void on_pin(avr_irq_t *irq, uint32_t level, void *pin) { note_level(avr->cycle / HZ, (intptr_t)pin, level & 1); }
 
+static void say_nothing(avr_t *chip, const int level, const char *format, va_list values) {}
+
 static void chip_run(double until_s) {
   while (avr->cycle < until_s * HZ && avr_run(avr) != cpu_Crashed) continue;
 }
@@ -45,6 +47,7 @@ void board_reset(void) {
 
 void board_open(const char *elf) {
   static elf_firmware_t firmware;
+  avr_global_logger_set(say_nothing);
   elf_read_firmware(elf, &firmware);
   avr = avr_make_mcu_by_name("atmega328p");
   avr_init(avr);

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edge.sorter.pulses import Pulse
 from edge.sorter.settings import GateSettings, SorterSettings
 
-FIELD = re.compile(rb"\{(label|id|pulse_ms|length_mm|width_mm)\}")
+FIELD = re.compile(rb"\{(label|pulse_ms|length_mm|width_mm)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,6 @@ class Commands:
             return self.open
         fields = {
             b"label": _printable(pulse.label),
-            b"id": str(pulse.part or 0),
             b"pulse_ms": f"{pulse.duration_s * 1000:.0f}",
             b"length_mm": f"{pulse.length_mm:.1f}",
             b"width_mm": f"{pulse.width_mm:.1f}",

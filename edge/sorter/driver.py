@@ -56,6 +56,8 @@ class Driver:
             wake_t = device.poll(now)
         except LinkDown as down:
             self.down, self._retry_t = down, now + RETRY_S
+            if self.news.connected:
+                self.news.alarms.append(down.fault)
             self.disconnect()
             self._show(False, (down.fault,))
             return self._retry_t

@@ -30,9 +30,9 @@ ENCODER_FORECAST_S = 0.1
 
 def deliver(news: Feedback, router: Router, faults: FaultBoard) -> None:
     router.awaits_reports = True
-    faults.follow("sorter", news.faults)
     for alarm in news.alarms:
-        faults.report(alarm)
+        faults.follow("sorter", [alarm])
+    faults.follow("sorter", news.faults)
     for report in news.reports:
         router.report(report)
     news.alarms.clear()

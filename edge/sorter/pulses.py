@@ -66,7 +66,7 @@ class Feedback:
     faults: tuple[Fault, ...] = ()
     """All that the link has now."""
     alarms: list[Fault] = field(default_factory=list)
-    """Latching faults that have just occurred."""
+    """Faults that have occurred since the line last listened, even if they are over."""
     reports: list[Report] = field(default_factory=list)
     travel: list[tuple[float, float]] = field(default_factory=list)
     """Encoder readings: time, millimetres."""

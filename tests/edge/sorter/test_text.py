@@ -3,9 +3,12 @@ import math
 import pytest
 
 from benchmarks.sorter_rig.cable import Cable
+from edge.faults import FaultBoard
 from edge.sim.sorter import Opening, decode
 from edge.sorter.budget import pulses_per_s
+from edge.sorter.link import deliver
 from edge.sorter.pulses import Order, Pulse
+from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
 
 
@@ -55,8 +58,8 @@ def test_presets(protocol, output, sent):
 
 def test_fields_are_filled_in_and_a_label_stays_text():
     cable = link({"open": '\xa5{"g":"{gate}{output}","l":"{label}",{pulse_ms},{length_mm}}\n'})
-    pulse = Pulse(0, "a", 0.6, 0.02, 0.01, label="é{id}\nON 2", length_mm=12.34)
-    assert fire(cable, pulse) == [b'\xa5{"g":"a1","l":"\xc3\xa9{id} ON 2",20,12.3}\n']
+    pulse = Pulse(0, "a", 0.6, 0.02, 0.01, label="é{gate}\nON 2", length_mm=12.34)
+    assert fire(cable, pulse) == [b'\xa5{"g":"a1","l":"\xc3\xa9{gate} ON 2",20,12.3}\n']
     assert [opening.gate for opening in decode(cable.settings, cable.far_end.heard)] == ["a"]
 
 
@@ -136,3 +139,13 @@ def test_the_virtual_sorter_tells_commands_that_begin_alike():
     settings = link({"open": "G1", "close": "G1x"}, {"open": "G12"}).settings
     heard = [(1.0, b"G1"), (2.0, b"G"), (3.0, b"12G1x")]
     assert decode(settings, heard) == [Opening("a", 1, 3), Opening("b", 3, 3.02)]
+
+
+def test_a_loss_of_the_link_counts_even_if_it_was_over_before_the_loop_looked():
+    cable, faults = link({}), FaultBoard()
+    cable.plugged = False
+    cable.run(0.7)
+    cable.plugged = True
+    cable.run(2)
+    deliver(cable.driver.news, Router(cable.settings, faults), faults)
+    assert (faults.stops, faults.active) == (1, ())
