@@ -29,6 +29,7 @@ from edge.sim.scene import Placed, Scene
 from edge.vision.geometry import Geometry
 from edge.vision.settings import SegmentationSettings
 from edge.vision.watcher import BeltWatcher
+from models.base.errors import BeltsortError
 from models.base.tables import table
 
 FRAMES = 30
@@ -75,8 +76,12 @@ def scale_and_gate_errors() -> Iterator[list[object]]:
             jog.see(frame)
         assert jog.part
         scale = camera.parts[0].length_mm / length_px([jog.part.views])
-        gate_mm = jog.travel_px() * scene.mm_per_px - (camera.travel_mm(4) - key.travel_mm)
-        yield [belt, round(100 * (scale / scene.mm_per_px - 1), 2), round(gate_mm, 2)]
+        try:
+            gate_mm = jog.travel_px() * scene.mm_per_px - (camera.travel_mm(4) - key.travel_mm)
+        except BeltsortError as error:
+            yield [belt, "refused", error.cause]
+        else:
+            yield [belt, round(100 * (scale / scene.mm_per_px - 1), 2), round(gate_mm, 2)]
 
 
 def real_belts(folder: Path) -> Iterator[list[object]]:
