@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edge.vision.closeup import Closeup
 from models.base.pictures import Picture
 
 CONVEX = 0.88
@@ -32,7 +33,7 @@ Core = tuple[int, int, float]
 """The centre and radius of a thick place."""
 
 
-def split_clump(mask: Picture, outline: np.ndarray, pixels: Picture, steepness: Picture) -> list[Piece]:
+def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Piece]:
     """The pieces of a clump; or the whole mask, if it shows no clear signs of being one."""
     whole = [Piece(mask, True)]
     area = cv2.contourArea(outline)
@@ -48,8 +49,10 @@ def split_clump(mask: Picture, outline: np.ndarray, pixels: Picture, steepness: 
     pieces = _pieces(mask, solid, cores, PLUMP)
     if not (pieces and all(piece.single for piece in pieces)) and (len(cores) > 1 or discs < 4):
         # Parts in a heap leave no gaps, but smooth ones still show creases where they meet.
-        level = cv2.convertScaleAbs(pixels[..., pixels.shape[2] // 2], alpha=CREASE, beta=2)
-        depth = cv2.distanceTransform(solid & cv2.compare(steepness, level, cv2.CMP_LE), cv2.DIST_L2, 3)
+        level = cv2.convertScaleAbs(closeup.pixels[..., closeup.pixels.shape[2] // 2], alpha=CREASE, beta=2)
+        depth = cv2.distanceTransform(
+            solid & cv2.compare(closeup.steepness, level, cv2.CMP_LE), cv2.DIST_L2, 3
+        )
         smooth_cores = _cores(depth, float(depth.max())) if depth.max() > max(0.25 * radius, 6) else []
         if len(smooth_cores) > max(len(cores), 2) or len(smooth_cores) == len(cores):
             pieces = _pieces(mask, solid, smooth_cores, 1.6 * PLUMP) or pieces

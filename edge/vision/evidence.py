@@ -31,7 +31,7 @@ DARKEST_SHADOW = 0.45
 BRIGHTEST_STAIN = 1.5
 NOISE_LEVELS = 7.0
 """Grey levels within which nothing counts, however dark the belt."""
-DIM_LEVEL = 80.0
+DIM_LEVEL = 60.0
 """Below this grey level, a colour is judged by the camera's noise and not by the light."""
 
 
@@ -116,7 +116,7 @@ def _compare(
         # What no amount of light on the belt's own colour explains.
         b, g, r = b - shade * belt_b, g - shade * belt_g, r - shade * belt_r
         off_colour = max(b * less_b, g * less_g, r * less_r, b * more_b, g * more_g, r * more_r)
-        allowed = max(belt_level * max(shade, np.float32(0.7)), np.float32(DIM_LEVEL))
+        allowed = max(belt_level * shade, np.float32(DIM_LEVEL))
         grade = _grade(shade * belt_level, belt_level, level_limits)
         evidence[i] = (
             grade + pale * PALE + (off_colour > allowed) * TINTED + (off_colour > allowed + allowed) * VIVID

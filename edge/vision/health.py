@@ -31,6 +31,11 @@ DEFOCUSED = Fault(
     "Clean the lens, then run: beltsort calibrate focus",
     warning=True,
 )
+ENCODER_WRONG = Fault(
+    "encoder_wrong",
+    "The encoder and the picture disagree on how far the belt moves.",
+    "Check the encoder's wheel and wires, sorter.encoder_mm_per_count and its sign, and the scale.",
+)
 
 DARK_GAIN = 0.25
 DARK_LEVEL = 4
@@ -49,15 +54,35 @@ class FreezeDetector:
     """A sensor's noise never repeats itself."""
 
     def __init__(self) -> None:
-        self._sample = b""
+        self._picture: Picture | None = None
         self._changed_t = 0.0
 
     def is_frozen(self, picture: Picture, t: float) -> bool:
-        rows = len(picture)
-        sample = picture[rows // 8 :: rows // 4].tobytes()
-        if sample != self._sample:
-            self._sample, self._changed_t = sample, t
+        before, self._picture = self._picture, picture
+        middle = len(picture) // 2
+        if before is None or not (
+            np.array_equal(before[middle], picture[middle]) and np.array_equal(before, picture)
+        ):
+            self._changed_t = t
         return t - self._changed_t > PATIENCE_S
+
+
+class EncoderCheck:
+    """A broken wire or a slipping wheel would otherwise pass for a stopped belt."""
+
+    def __init__(self, stretch_px: float) -> None:
+        self.fault: Fault | None = None
+        self._stretch_px = stretch_px
+        self._seen_px = self._counted_px = 0.0
+
+    def compare(self, seen_px: float, counted_px: float) -> None:
+        self._seen_px += seen_px
+        self._counted_px += counted_px
+        if max(abs(self._seen_px), abs(self._counted_px)) > self._stretch_px:
+            self.fault = (
+                ENCODER_WRONG if abs(self._seen_px - self._counted_px) > self._stretch_px / 4 else None
+            )
+            self._seen_px = self._counted_px = 0.0
 
 
 class Health:
@@ -77,7 +102,7 @@ class Health:
     @property
     def warning(self) -> Fault | None:
         judged = len(self._edges) == JUDGED_PARTS
-        soft_parts = judged and statistics.median(self._edges) < 0.6 * statistics.median(self._first_edges)
+        soft_parts = judged and max(self._edges) < 0.7 * statistics.median(self._first_edges)
         return DEFOCUSED if soft_parts or self._soft_belt else None
 
     def check(self, cells: Picture, bare: Picture, gain: float, t: float) -> None:

@@ -37,3 +37,7 @@ def _twice(
     # Mirrored on the way back, so that an even size shifts nothing.
     element, back = _element(size), (size - 1) // 2
     return second(first(mask, element), element[::-1, ::-1].copy(), anchor=(back, back))
+
+
+def share_of(chosen: Picture, among: Picture) -> float:
+    return cv2.countNonZero(cv2.min(chosen, among)) / max(cv2.countNonZero(among), 1)

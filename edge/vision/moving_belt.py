@@ -11,7 +11,7 @@ from edge.vision.crossings import Crossings
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
-from edge.vision.health import Health
+from edge.vision.health import EncoderCheck, Health
 from edge.vision.mog2 import Mog2Segmenter
 from edge.vision.odometer import Odometer
 from edge.vision.scenery import Scenery
@@ -57,6 +57,7 @@ class MovingBelt:
         self._odometer = Odometer(frames, grid.roi, motion.vertical, motion.speed_px_s)
         self._encoder = Speedometer(self.speed_px_s)
         self.encoder_start_mm = frames[0].encoder_mm
+        self.encoder_check = EncoderCheck(grid.roi[2 + motion.vertical] / 3)
         self._frame = frames[0]
         self._looked_t = self._lit_t = -float("inf")
         self._looked_px = self._lit_px = 0.0
@@ -82,19 +83,22 @@ class MovingBelt:
 
     def _measure(self, frame: Frame) -> None:
         elapsed_s, self._frame = frame.t - self._frame.t, frame
+        odometer, sign, textured = self._odometer, self.heading.sign, self.health.textured
+        before_px = odometer.travel_px
+        odometer.slope = self.heading.slope
+        odometer.measure(frame, textured=textured, empty=not (textured or self._part_in_view()))
+        moved_px = sign * (odometer.travel_px - before_px)
         if frame.encoder_mm is not None and self._mm_per_px:
             if self.encoder_start_mm is None:
-                self.encoder_start_mm = frame.encoder_mm - self.travel_px * self._mm_per_px
-            self.travel_px = (frame.encoder_mm - self.encoder_start_mm) / self._mm_per_px
-            self._encoder.read(frame.t, self.travel_px)
-            self.speed_px_s, self.coasting = self._encoder.speed_px_s, False
+                self.encoder_start_mm = frame.encoder_mm - (self.travel_px + moved_px) * self._mm_per_px
+            travel_px = (frame.encoder_mm - self.encoder_start_mm) / self._mm_per_px
+            if not odometer.coasting and elapsed_s < GAP_PERIODS * self.period_s:
+                self.encoder_check.compare(moved_px, travel_px - self.travel_px)
+            self._encoder.read(frame.t, travel_px)
+            self.travel_px, self.speed_px_s, self.coasting = travel_px, self._encoder.speed_px_s, False
         else:
-            odometer, sign = self._odometer, self.heading.sign
-            odometer.slope, odometer.travel_px = self.heading.slope, sign * self.travel_px
-            textured = self.health.textured
-            odometer.measure(frame, textured=textured, empty=not (textured or self._part_in_view()))
-            self.travel_px, self.coasting = sign * odometer.travel_px, odometer.coasting
-            self.speed_px_s = sign * odometer.speedometer.speed_px_s
+            self.travel_px += moved_px
+            self.speed_px_s, self.coasting = sign * odometer.speedometer.speed_px_s, odometer.coasting
         if elapsed_s > GAP_PERIODS * self.period_s and self.coasting:
             self.tracker.interrupt()
         if elapsed_s > 0:

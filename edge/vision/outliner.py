@@ -1,31 +1,27 @@
 """Cuts the exact outlines of the parts in a blob, at full resolution."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import cv2
 import numpy as np
 
 from edge.vision.belt_model import BeltModel
 from edge.vision.blobs import Blob
+from edge.vision.closeup import NO_SEAMS, Closeup, look_closely
 from edge.vision.clumps import Piece, split_clump
 from edge.vision.evidence import (
-    ANY,
     BRIGHTER,
     DARKER,
-    DEEP,
     PALE,
     STRONG,
     TINTED,
     VIVID,
-    compare,
     having,
     peel_shadows,
 )
-from edge.vision.geometry import Box
 from edge.vision.grid import Grid
-from edge.vision.morphology import closed, grow, opened
-from edge.vision.seams import with_seam
+from edge.vision.lookalikes import Candidate
+from edge.vision.morphology import closed, opened, share_of
 from edge.vision.sighting import Sighting, sight
 from edge.vision.texture import Detail, Texture
 from models.base.pictures import Picture
@@ -34,7 +30,7 @@ from models.base.pictures import Picture
 class Outliner:
     def __init__(self, grid: Grid, belt: BeltModel, texture: Texture, mm_per_px: float | None) -> None:
         self.grid, self.belt, self.texture, self.mm_per_px = grid, belt, texture, mm_per_px
-        self.seam_cells = (np.inf, np.inf)
+        self.seam_cells = NO_SEAMS
         """A blob as wide or as high as this reaches right across the belt."""
 
     def outline(self, frame: Picture, blob: Blob) -> list[Sighting]:
@@ -43,47 +39,56 @@ class Outliner:
         own = cv2.drawContours(
             np.zeros((h, w), np.uint8), [blob.contour], -1, 255, cv2.FILLED, offset=(-x, -y)
         )
-        bodies = list(self._find(frame, blob, cells, own, self.texture.sharp))
-        if self.texture.broad and _area(bodies) < 0.45 * blob.area_px:
+
+        def find(detail: Detail) -> list[Piece]:
+            closeup = look_closely(frame, cells, own, detail, self.grid, self.belt, self.seam_cells)
+            return self._find(closeup, own, detail.blur_px)
+
+        pieces = find(self.texture.sharp)
+        if self.texture.broad and _area(pieces) < 0.45 * blob.area_px:
             # A part that hides in a rough belt shows once the roughness is blurred away.
-            hidden = list(self._find(frame, blob, cells, own, self.texture.broad))
-            bodies = hidden if _area(hidden) > 1.15 * _area(bodies) else bodies
+            hidden = find(self.texture.broad)
+            pieces = hidden if _area(hidden) > 1.15 * _area(pieces) else pieces
         origin = self.grid.to_frame(cells)[:2]
         return [
             sight(frame, mask, origin, None if single else "touching", self.grid, self.belt, self.mm_per_px)
-            for mask, single in bodies
+            for mask, single in pieces
         ]
 
-    def _find(self, frame: Picture, blob: Blob, cells: Box, own: Picture, detail: Detail) -> Iterator[Piece]:
-        grid, belt, texture, (x, y, w, h) = self.grid, self.belt, self.texture, cells
-        pixels, steepness = grid.smoothed(frame, cells, detail.blur_px)
-        bare = grid.enlarge(belt.picture[y : y + h, x : x + w])
-        near = grid.enlarge(grow(own, 5) & belt.usable[y : y + h, x : x + w])
-        evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
-        for turned, spans in (
-            (True, blob.cells[2] >= self.seam_cells[0]),
-            (False, blob.cells[3] >= self.seam_cells[1]),
-        ):
-            if spans:
-                turn = cv2.transpose if turned else np.asarray
-                masks = having(evidence & near, ANY), having(evidence & near, STRONG | VIVID)
-                bare = turn(with_seam(*map(turn, (bare, pixels, *masks)), belt.gain))
-                evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
-        evidence &= near
-        level = float(belt.picture[y + h // 2, x + w // 2] @ belt.gain) / len(belt.gain)
-        edge_levels = max(round(detail.tolerance.edge * level), 5)
+    def _find(self, closeup: Closeup, own: Picture, blur_px: int) -> list[Piece]:
+        mask, close_px = self._part_pixels(closeup), self.grid.close_px + blur_px - 3
+        found = self._parts(mask, closeup, own, close_px)
+        if len(found) > 1 and not all(candidate.striking for _, _, candidate in found):
+            # Faint pieces side by side are sooner one part that is nearly as bright as the belt.
+            found = self._parts(mask, closeup, own, 2 * close_px + 3) or found
+        return [
+            piece
+            for body, contour, _ in found
+            for piece in split_clump(_trimmed(body, closeup.contrast, blur_px + 2), contour, closeup)
+        ]
+
+    def _part_pixels(self, closeup: Closeup) -> Picture:
+        """The evidence without the belt's marks and the parts' shadows."""
+        texture, evidence = self.texture, closeup.evidence
         unmarked = texture.without_marks(evidence, 1)
-        if texture.coloured and _share(foreign := having(evidence, PALE | VIVID), unmarked) > 0.15:
+        if texture.coloured and share_of(foreign := having(evidence, PALE | VIVID), unmarked) > 0.15:
             mask = opened(foreign, texture.mark_px // 2 + 1)  # what kept the belt's colour is shadow
-            mask |= closed(mask, 3 * grid.close_px + 4) & having(evidence, STRONG | TINTED)  # a dark neck
-        else:
-            distinct = _share(having(unmarked, BRIGHTER | TINTED), unmarked) > 0.2
-            mask = peel_shadows(unmarked, steepness, contrast, edge_levels, distinct)
-        for body, contour in self._bodies(closed(mask, grid.close_px + detail.blur_px - 3), own):
-            if self._stands_out(body & mask, body, evidence, steepness, edge_levels):
-                yield from split_clump(
-                    _trimmed(body, contrast, detail.blur_px + 2), contour, pixels, steepness
-                )
+            black = having(unmarked, STRONG)
+            if share_of(black & having(evidence, DARKER), foreign) > 0.8:
+                return mask | opened(black, texture.mark_px + 2)  # a black part shows no colour to go by
+            dark_necks = closed(mask, 3 * self.grid.close_px + 4) & having(evidence, STRONG | TINTED)
+            return mask | dark_necks
+        distinct = share_of(having(unmarked, BRIGHTER | TINTED), unmarked) > 0.2
+        return peel_shadows(unmarked, closeup.steepness, closeup.contrast, closeup.edge_levels, distinct)
+
+    def _parts(
+        self, mask: Picture, closeup: Closeup, own: Picture, close_px: int
+    ) -> list[tuple[Picture, np.ndarray, Candidate]]:
+        return [
+            (body, contour, candidate)
+            for body, contour in self._bodies(closed(mask, close_px), own)
+            if (candidate := Candidate(body, mask, closeup)).is_part(self.texture, self.grid.min_area_px**0.5)
+        ]
 
     def _bodies(self, mask: Picture, own: Picture) -> Iterator[tuple[Picture, np.ndarray]]:
         """Each connected piece of the blob that is large enough, opened."""
@@ -107,42 +112,6 @@ class Outliner:
                 if bores := [hole for hole in holes if _is_bore(hole, contour, body)]:
                     cv2.drawContours(body, bores, -1, 0, cv2.FILLED)
                 yield body, contour
-
-    def _stands_out(
-        self, seen: Picture, body: Picture, evidence: Picture, steepness: Picture, edge_levels: int
-    ) -> bool:
-        """Whether it is a part, and not a stain, a gleam, a rib or a place where hinge lines meet."""
-        texture = self.texture
-        kinds = cv2.calcHist([evidence], [0], seen, [128], [0, 128]).ravel()
-        seen_px = max(cv2.countNonZero(seen), 1)
-
-        def share(bits: int) -> float:
-            return float(kinds @ _kinds_with(bits)) / seen_px
-
-        def thicker_than(width_px: float) -> bool:
-            return bool(cv2.countNonZero(opened(np.pad(closed(seen, 3), 1), int(width_px))))
-
-        if texture.hole_px and not thicker_than(texture.hole_px):
-            return False
-        coloured = share(VIVID) > 0.2
-        if texture.mark_px > 1 and texture.coloured and share(DEEP | STRONG | PALE | VIVID) < 0.6:
-            return False
-        like_a_mark = texture.mark_px > 1 and not coloured and (texture.coloured or share(BRIGHTER) < 0.1)
-        marks_wide = 2.5 if texture.coloured and share(PALE) < 0.5 else 1.3
-        if like_a_mark and not thicker_than(marks_wide * texture.mark_px):
-            return False
-        if coloured or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3 or share(PALE) > 0.5:
-            return True
-        gleam = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not texture.broad
-        if gleam and not thicker_than(self.grid.min_area_px**0.5):
-            return False
-        rim = cv2.subtract(body, cv2.erode(body, None))
-        return _share(cv2.compare(steepness, 1.3 * edge_levels, cv2.CMP_GE), rim) > 0.6 - 0.25 * share(TINTED)
-
-
-@cache
-def _kinds_with(bits: int) -> np.ndarray:
-    return (np.arange(128) & bits > 0).astype(np.float32)
 
 
 def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:
@@ -169,7 +138,3 @@ def _trimmed(body: Picture, contrast: Picture, reach: int) -> Picture:
 
 def _area(pieces: list[Piece]) -> float:
     return sum(cv2.countNonZero(piece.mask) for piece in pieces)
-
-
-def _share(chosen: Picture, among: Picture) -> float:
-    return cv2.countNonZero(cv2.min(chosen, among)) / max(cv2.countNonZero(among), 1)

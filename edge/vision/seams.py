@@ -10,7 +10,7 @@ THIN = 0.05
 
 
 def with_seam(
-    bare: Picture, pixels: Picture, differs: Picture, striking: Picture, gain: np.ndarray
+    bare: Picture, pixels: Picture, differs: Picture, striking: Picture, *, gain: np.ndarray
 ) -> Picture:
     """The bare belt with the seam painted on, if one runs from the top of these pictures to the bottom."""
     height, width = differs.shape

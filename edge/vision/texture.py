@@ -138,7 +138,7 @@ def _tolerance(
     for _ in range(3):
         bare = stray <= 3 * sigma
         sigma = np.median(stray[bare]) / 0.675
-    tint = (seen - shade[:, None] * belt) / np.maximum(level * np.maximum(shade, 0.7), DIM_LEVEL)[:, None]
+    tint = (seen - shade[:, None] * belt) / np.maximum(level * shade, DIM_LEVEL)[:, None]
     tint = np.hstack([-tint, tint])
     colour = SIGMAS / 0.675 * np.median(np.abs(tint[bare]), axis=0)
     if clear is not None and clear.max() >= 0:

@@ -11,7 +11,7 @@ from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
 from edge.vision.sighting import Sighting
-from edge.vision.track import VIEWS, SeenPart, Spot, Track
+from edge.vision.track import SLIP_PX, VIEWS, SeenPart, Spot, Track
 
 LOOKS_IN_VIEW = 11
 PROOF_STEPS = 1.4
@@ -157,13 +157,24 @@ class Tracker:
     ) -> None:
         """Nearest first. What is left over is a new part, or a piece of a known one."""
         expected = [track.expected for track in tracks]
-        pairs = [
-            (cost, seen, known)
-            for known, track in enumerate(tracks)
-            for seen, (_, spot, _) in enumerate(found)
-            if (cost := _mismatch(expected[known], spot, abs(travel_px - track.seen_at_px)))
-            < (LENIENCE if track.proven_px and not track.misses else 1)
-        ]
+        pairs = []
+        holders: dict[int, list[int]] = {}
+        for known, (track, there) in enumerate(zip(tracks, expected, strict=True)):
+            travelled_px = abs(travel_px - track.seen_at_px)
+            limit = LENIENCE if track.proven_px and not track.misses else 1
+            slack = min(travelled_px, there.tail - there.head) + SLIP_PX
+            first, last, low, high = (
+                there.head - slack,
+                there.tail + slack,
+                there.sides[0] - slack,
+                there.sides[1] + slack,
+            )
+            for seen, (_, spot, _) in enumerate(found):
+                near = spot.head < last and spot.tail > first and spot.sides[0] < high and spot.sides[1] > low
+                if near:
+                    holders.setdefault(seen, []).append(known)
+                    if (cost := _mismatch(there, spot, travelled_px)) < limit:
+                        pairs.append((cost, seen, known))
         owners: dict[int, Track] = {}
         unseen = set(range(len(tracks)))
         for _, seen, known in sorted(pairs):
@@ -173,7 +184,7 @@ class Tracker:
         for seen, (sighting, spot, patch) in enumerate(found):
             if seen in owners:
                 owners[seen].see(sighting, spot, travel_px)
-            elif any(track.decided and track.holds(spot) for track in tracks):
+            elif any(tracks[known].decided and tracks[known].holds(spot) for known in holders.get(seen, ())):
                 continue
             else:
                 owners[seen] = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
@@ -183,6 +194,8 @@ class Tracker:
         for known in unseen:
             track = tracks[known]
             track.misses += 1
+            if track.decided:
+                continue
             covered = max((spot.covers(expected[known]) for _, spot, _ in found), default=0)
             track.swallowed += covered > 0.8
             track.vanished |= covered < 0.3 and travel_px - expected[known].head < self.view[1] - self.step_px
@@ -232,8 +245,6 @@ class Tracker:
 def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
     """Below 1 if the spot can be the expected part."""
     along, across = abs(spot.place - expected.place), abs(spot.across - expected.across)
-    if along > expected.tail - expected.head + spot.tail - spot.head + travelled_px:
-        return math.inf
     size = math.sqrt(min(spot.area_px, expected.area_px))
     reach = 0.6 * size + min(0.35 * travelled_px, size)
     cost = math.hypot(along, across) / reach + 0.3 * abs(math.log(spot.area_px / expected.area_px))

@@ -55,7 +55,9 @@ class BeltWatcher:
         if self.belt and self._misread(self.belt):
             self.belt = None
         if self.belt:
-            self.faults = self.belt.health.fault or (FROZEN if frozen else None), self.belt.health.warning
+            health = self.belt.health
+            picture_fault = health.fault or (FROZEN if frozen else None)
+            self.faults = picture_fault or self.belt.encoder_check.fault, health.warning
         else:
             self.faults = (NO_LIGHT if is_dark(picture) else FROZEN if frozen else None,)
         return parts
