@@ -1,7 +1,7 @@
 """`run` on the simulated belt with the virtual sorter, which tells where each part really went."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +53,17 @@ def rehearse(config: Config, parts_file: Path | None = None) -> Rehearsal:
             "`sorter.port: sim` is the virtual sorter. It needs the simulated belt and a one-way protocol.",
             "Set `camera.source: sim`, and `sorter.protocol` to text, lcus or numato; or name a real port.",
         )
-    camera = open_source(config)
-    assert isinstance(camera, SimCamera)
+    source = open_source(config)
+    assert isinstance(source, SimCamera)
+    gates_end_mm = max((gate.distance_mm + gate.reach_mm for gate in config.sorter.gates), default=0)
+    camera = SimCamera(replace(source.scene, run_out_mm=max(gates_end_mm - source.scene.view_mm[0] / 2, 0)))
     paced = Paced(camera)
     with VirtualSorter(config.sorter) as sorter:
         status = serve(config, paced, parts_file=parts_file, virtual=sorter.settings)
 
     # A line that is stopped early leaves parts on the belt.
-    gates_end_mm = max((gate.distance_mm + gate.reach_mm for gate in config.sorter.gates), default=0)
     passed_mm = camera.travel_mm(camera.t) - gates_end_mm
-    parts = [part for part in camera.parts if camera.ended or part.footprint.travel_mm < passed_mm]
+    parts = [part for part in camera.parts if part.footprint.travel_mm < passed_mm]
     gates = sorter.bins(
         [part.footprint for part in parts], lambda t: camera.travel_mm(t - (paced.offset_s or 0))
     )

@@ -141,7 +141,7 @@ def compare(
         heats.append((replace(scene, count=stock_count), (stock or stock_stacks(scene, {}))()))
     scores = {}
     for heat, contenders in heats:
-        camera = SimCamera(heat)
+        camera = SimCamera(replace(heat, run_out_mm=BEYOND_VIEW_MM))
         for name, result in race(camera, contenders).items():
             scores[name] = score(camera, result.records, gates_of(scene))
     return scores

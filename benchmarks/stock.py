@@ -3,6 +3,7 @@
 It is told the belt's direction, and has the same ROI, datum line and scale as the product.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -120,13 +121,13 @@ class StockStack:
         t = float(times[-1] - since_s)
         x, y = (place - velocity * since_s).tolist()
 
-        left, top, width, height = cv2.boundingRect(outline)
-        self.features.append(self._describe(image[top : top + height, left : left + width]))
+        box = cv2.minAreaRect(outline)
+        self.features.append(self._describe(image, cv2.boxPoints(box)))
         label = str(self._classifier.predict(self.features[-1:])[0]) if self._classifier else None
 
         gate = fire_t = length_mm = width_mm = None
         if mm_per_px := self._geometry.mm_per_px:
-            width_mm, length_mm = sorted(side * mm_per_px for side in cv2.minAreaRect(outline)[1])
+            width_mm, length_mm = sorted(side * mm_per_px for side in box[1])
             if self._gates:
                 gate, (distance_mm, lead_ms) = next(iter(self._gates.items()))
                 fire_t = t + distance_mm / mm_per_px / speed_px_s - lead_ms / 1000
@@ -134,9 +135,13 @@ class StockStack:
             len(self.features), "", t, x, y, label, None, None, gate, fire_t, length_mm, width_mm, None
         )
 
-    def _describe(self, crop: Picture) -> np.ndarray:
+    def _describe(self, image: Picture, corners: np.ndarray) -> np.ndarray:
+        """Of the part's box, turned level and stretched to a square."""
         side, cell = self._setting.crop_px, self._setting.cell_px
-        grey = cv2.resize(as_grey(crop), (side, side), interpolation=cv2.INTER_AREA)
+        if math.dist(*corners[:2]) < math.dist(*corners[1:3]):
+            corners = corners[1:]
+        square = side * np.array([(0.05, 0.05), (0.95, 0.05), (0.95, 0.95)], np.float32)
+        grey = as_grey(cv2.warpAffine(image, cv2.getAffineTransform(corners[:3], square), (side, side)))
         patterns = local_binary_pattern(grey, 8, 1, "uniform").astype(int)
         cells = patterns.reshape(side // cell, cell, -1, cell).swapaxes(1, 2).reshape(-1, cell * cell)
         texture = [np.bincount(codes, minlength=10) / codes.size for codes in cells]
@@ -148,4 +153,4 @@ def train(features: Mapping[str, Sequence[np.ndarray]]) -> SVC | None:
     labels = [label for label, rows in features.items() for _ in rows]
     if len(set(labels)) < 2:
         return None
-    return SVC().fit([row for rows in features.values() for row in rows], labels)
+    return SVC(C=10).fit([row for rows in features.values() for row in rows], labels)

@@ -27,7 +27,6 @@ class SimCamera:
         self.scene = scene
         self.parts: deque[TruePart] = deque(maxlen=PARTS_KEPT)
         """The ground truth. A part is added just before it comes into view."""
-        self.ended = False
         self._motion = Motion(scene)
         self._painter = Painter(scene)
         self._rng = np.random.default_rng([scene.seed, 0, 5])
@@ -59,8 +58,7 @@ class SimCamera:
         t = index / scene.fps
         travel_mm = self._motion.travel_mm(t)
         self._lay_parts(travel_mm)
-        self.ended = not (self._coming or self._lying) if scene.seconds is None else t >= scene.seconds
-        if self.ended:
+        if not (self._coming or self._lying) if scene.seconds is None else t >= scene.seconds:
             return None
         self._index = index
         mishaps = self._mishaps(t)
@@ -97,8 +95,8 @@ class SimCamera:
                 self.parts.append(self._truth(part))
                 self._lying.append((part, float(part.outline_mm[:, 0].min())))
             self._coming = next(self._feed, None)
-        # A jog backwards can bring a part into view again, so keep it for a while, unless it is the end.
-        gone_mm = reach_mm + (self.scene.view_mm[0] if self._coming else 0)
+        # A jog backwards can bring a part into view again, so keep it for a while.
+        gone_mm = reach_mm + (self.scene.view_mm[0] if self._coming else self.scene.run_out_mm)
         self._lying = [(part, tail_mm) for part, tail_mm in self._lying if tail_mm + travel_mm < gone_mm]
 
     def _truth(self, part: Lying) -> TruePart:

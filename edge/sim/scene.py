@@ -42,6 +42,8 @@ class Scene:
     seed: int = 0
     count: int | None = None
     """The clip ends when so many parts have passed through the view."""
+    run_out_mm: float = 0.0
+    """Empty belt after the last part has left the view, so that it reaches its gate within the clip."""
     seconds: float | None = None
     """The clip ends after this long, whatever `count` says."""
 
