@@ -24,13 +24,16 @@ class BeltModel:
     The texture moves, so no cell can be told what it will show next; the light stands still.
     """
 
-    def __init__(self, pictures: Sequence[Picture], usable: Picture, *, trust_border: bool = False) -> None:
-        """Learns from pictures of cells in which parts may cover up to half of the belt."""
+    def __init__(self, pictures: Sequence[Picture], usable: Picture, likely: np.ndarray) -> None:
+        """Learns from pictures of cells in which parts may cover up to half of the belt.
+
+        `likely` weighs each cell by how likely it is to show belt.
+        """
         self.usable = usable
         """255 on the cells that show belt, and not rails."""
         self.gain = np.ones(pictures[0].shape[2], np.float32)
         self._flat_field = np.empty(pictures[0].shape, np.float32)
-        self._flat_field[:] = _commonest_colour(pictures, usable, trust_border)
+        self._flat_field[:] = _commonest_colour(pictures, likely * (usable > 0))
         self._patches: np.ndarray | None = None
         self._publish()
         bare = [usable] * len(pictures)
@@ -65,10 +68,14 @@ class BeltModel:
     def patched(self) -> bool:
         return self._patches is not None
 
+    def plainly_not_belt(self, cells: Picture) -> Picture:
+        """For use before the belt's own texture is known."""
+        self.read_gain(cells)
+        return opened(having(self.compare(cells, UNLIKE_BELT), ANY), 4)
+
     def _away_from_parts(self, cells: Picture) -> Picture:
         """Else the flat field creeps down a part's shadow. A dark corner is no part, and is followed."""
-        self.read_gain(cells)
-        unlike = np.pad(opened(having(self.compare(cells, UNLIKE_BELT), ANY), 4), 1, constant_values=255)
+        unlike = np.pad(self.plainly_not_belt(cells), 1, constant_values=255)
         cv2.floodFill(unlike, None, (0, 0), 0)
         return self.usable & ~grow(unlike[1:-1, 1:-1], 13)
 
@@ -98,19 +105,14 @@ class BeltModel:
         self.level = sum(cv2.mean(self.picture[::8, ::8], self.usable[::8, ::8])) / len(self.gain)
 
 
-def _commonest_colour(pictures: Sequence[Picture], usable: Picture, trust_border: bool) -> np.ndarray:
-    height, width = usable.shape
-    weights = (usable > 0).astype(np.float32)
-    if trust_border:
-        # A photo is framed around its part, which may fill most of it.
-        weights[height // 20 + 1 : -(height // 20) - 1, width // 20 + 1 : -(width // 20) - 1] *= 0.2
-    colours = np.concatenate([cells.reshape(-1, cells.shape[2]) for cells in pictures])
-    chosen = np.random.default_rng(0).integers(len(colours), size=1500)
-    logs = np.log(colours[chosen].astype(np.float32) + 16)
-    weights = weights.ravel()[chosen % usable.size]
-    near = np.abs(logs[:150, None] - logs[None]).max(axis=2) < LIKE_BELT
-    company = near[np.argmax(near @ weights)] & (weights > 0)
-    return np.median(colours[chosen][company], axis=0) + 0.5
+def _commonest_colour(pictures: Sequence[Picture], weights: np.ndarray) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    chosen = rng.choice(weights.size, 1500, p=weights.ravel() / weights.sum())
+    colours = np.stack([cells.reshape(weights.size, -1)[chosen] for cells in pictures])
+    colours = colours[rng.integers(len(pictures), size=len(chosen)), np.arange(len(chosen))]
+    logs = np.log(colours.astype(np.float32) + 16).T
+    near = np.abs(logs[:, :150, None] - logs[:, None]).max(axis=0) < LIKE_BELT
+    return np.median(colours[near[np.argmax(near.sum(axis=1))]], axis=0) + 0.5
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -116,7 +116,7 @@ class Health:
         if not self.blind:
             self._seen_t = t
         self.fault = trouble if t - self._seen_t > PATIENCE_S else None
-        if kept > 0.5 or self.blind:
+        if kept > 0.5 or self.blind or self._grain < 3 * CLEAR_GRAIN:
             self._sharp_t = t
         self._soft_belt = t - self._sharp_t > 5 * PATIENCE_S
 
@@ -135,7 +135,7 @@ def _grain(cells: Picture) -> float:
 
 
 def _contrast(cells: Picture) -> float:
-    return float(cv2.absdiff(cells[:-2:4, :-2:4], cells[2::4, 2::4]).max(axis=2).ravel().std())
+    return float(cv2.absdiff(cells[:-2:4, :-2:4], cells[2::4, 2::4]).std())
 
 
 def _edge_sharpness(view: View) -> float:

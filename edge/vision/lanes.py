@@ -135,7 +135,7 @@ def _score_shifts(edges: np.ndarray, before: np.ndarray, least: int, most: int) 
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _grain_likeness(edges: np.ndarray, before: np.ndarray, shift: float) -> float:
+def grain_likeness(edges: np.ndarray, before: np.ndarray, shift: float) -> float:
     """A correlation in which the faintest grain counts nearly as much as a hinge."""
     whole = int(np.floor(shift))
     part = np.float32(shift - whole)
@@ -167,7 +167,7 @@ def _best_peak(
     for peak in peaks:
         # A belt of links matches itself a link further on. Its grain does not, and a surprise must be
         # clearly better than what was expected.
-        grain = _grain_likeness(edges, before, peak[0]) if len(peaks) > 1 else 0.0
+        grain = grain_likeness(edges, before, peak[0]) if len(peaks) > 1 else 0.0
         miss = abs(peak[0] - expected)
         doubt = 1.5 * (1 - grain) - peak[1] + 0.1 * miss / (miss + 4)
         if doubt < least_doubt:

@@ -11,6 +11,9 @@ from edge.vision.morphology import closed, opened, share_of
 from edge.vision.texture import Texture
 from models.base.pictures import Picture
 
+PLAIN_CONTRAST = 30
+"""Grey levels from which a thing is a part however blurred its edge is."""
+
 
 class Candidate:
     def __init__(self, body: Picture, mask: Picture, closeup: Closeup) -> None:
@@ -35,13 +38,18 @@ class Candidate:
             or share(PALE) > 0.5
             or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3
         ):
-            return True
+            return (
+                cv2.mean(self._closeup.contrast, self._seen)[0] > PLAIN_CONTRAST or self._steep_rim(0.8) > 0.3
+            )
         gleams = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not (texture.broad or texture.mark_px > 1)
         if gleams and not self._thicker_than(least_width_px):
             return False
+        return self._steep_rim(1.3) > 0.6 - 0.25 * share(TINTED)
+
+    def _steep_rim(self, times_the_belt: float) -> float:
         rim = cv2.subtract(self._body, cv2.erode(self._body, None))
-        steep = cv2.compare(self._closeup.steepness, 1.3 * self._closeup.edge_levels, cv2.CMP_GE)
-        return share_of(steep, rim) > 0.6 - 0.25 * share(TINTED)
+        closeup = self._closeup
+        return share_of(cv2.compare(closeup.steepness, times_the_belt * closeup.edge_levels, cv2.CMP_GE), rim)
 
     def _is_mark(self, texture: Texture) -> bool:
         share = self._share

@@ -15,8 +15,9 @@ from edge.vision.health import EncoderCheck, Health
 from edge.vision.mog2 import Mog2Segmenter
 from edge.vision.odometer import Odometer
 from edge.vision.scenery import Scenery
+from edge.vision.second_opinion import SecondOpinion
 from edge.vision.segmenter import Segmenter
-from edge.vision.settings import SegmentationSettings
+from edge.vision.settings import Direction, SegmentationSettings
 from edge.vision.speedometer import Speedometer
 from edge.vision.start import Motion
 from edge.vision.track import SeenPart
@@ -46,7 +47,7 @@ class MovingBelt:
         pictures = [frame.image for frame in frames]
         self.segmenter = make(pictures[::-3][::-1], grid, geometry)
         self.tracker = Tracker(grid, self.heading)
-        self.travel_px = self.farthest_px = 0.0
+        self.travel_px = 0.0
         self.speed_px_s = self.heading.sign * motion.speed_px_s
         self.coasting = False
         self.period_s = (frames[-1].t - frames[-2].t) or 1 / 30
@@ -54,6 +55,9 @@ class MovingBelt:
         self.on_look: Callable[[Frame, Picture, Picture], None] | None = None
         self.last_look: tuple[float, list[Blob]] = 0.0, []
         """The travel then, and all that lay on the belt."""
+        self.second_opinion: SecondOpinion | None = None
+        self.true_direction: Direction | None = None
+        """Set if the parts go another way than was guessed. The belt must then be learnt anew."""
         self._odometer = Odometer(frames, grid.roi, motion.vertical, motion.speed_px_s)
         self._encoder = Speedometer(self.speed_px_s)
         self.encoder_start_mm = frames[0].encoder_mm
@@ -103,7 +107,6 @@ class MovingBelt:
             self.tracker.interrupt()
         if elapsed_s > 0:
             self.period_s += 0.1 * (min(elapsed_s, 2 * self.period_s) - self.period_s)
-        self.farthest_px = max(self.farthest_px, self.travel_px)
         self.crossings.add(frame.t, self.travel_px)
 
     def _part_in_view(self) -> bool:
@@ -128,6 +131,8 @@ class MovingBelt:
             self._set_aside(cells, still)
             mask = mask if still is None else segmenter.find_mask(cells)
         blobs = find_blobs(mask, self.grid)
+        if self.second_opinion:
+            self.true_direction = self.second_opinion.hear(blobs, self.travel_px - self.last_look[0])
         self.last_look = self.travel_px, blobs
         parts = self.tracker.look(
             blobs, lambda blob: segmenter.outliner.outline(frame.image, blob), self.travel_px, stride_px
@@ -136,6 +141,7 @@ class MovingBelt:
             segmenter.follow_light(cells, mask, abs(self.travel_px - self._lit_px) > self.grid.cell_px)
             self._lit_t, self._lit_px = frame.t, self.travel_px
         if parts and not parts[0].flaw:
+            self.second_opinion = self.true_direction = None
             self.health.check_part(parts[0].views[0], frame.t)
         if self.on_look:
             self.on_look(frame, cells, mask)

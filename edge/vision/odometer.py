@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
-from edge.vision.lanes import Edges, find_shift, moving_edges, read_edges, sample_px
+from edge.vision.lanes import Edges, find_shift, grain_likeness, moving_edges, read_edges, sample_px
 from edge.vision.speedometer import Speedometer
 from models.base.pictures import Picture
 
@@ -26,7 +26,7 @@ class Odometer:
         """The frames only show which edges stand still; each must still be given to `measure`."""
         self.travel_px = 0.0
         self.coasting = False
-        self.agreement = 0.0
+        self._matched: tuple[Edges, Edges, Match] | None = None
         self.slope = 0.0
         self.speedometer = Speedometer(speed_px_s)
         self._roi, self._vertical = roi, vertical
@@ -40,6 +40,14 @@ class Odometer:
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
         self._top_speed_px_s = self._doubted_s = 0.0
+
+    @property
+    def certainty(self) -> float:
+        """Of the last measurement. A diagonal weave also fits along the wrong axis, but its grain does not."""
+        if self._matched is None:
+            return 0.0
+        edges, key, match = self._matched
+        return match.agreement * (0.1 + max(grain_likeness(edges.raw, key.raw, match.shift), 0.0))
 
     def keep_to(self, usable: Picture) -> None:
         """Leaves out what is 0 in this mask of the ROI."""
@@ -65,8 +73,8 @@ class Odometer:
             moved_px = self._key_travel_px + match.shift * step_px - self.travel_px
             match = match if self._is_belt(moved_px, frame.t - self._t, empty) else None
         self.coasting = match is None and self._t is not None
-        self.agreement = match.agreement if match else 0.0
-        self._key_agreement = max(self._key_agreement, self.agreement)
+        self._key_agreement = max(self._key_agreement, match.agreement if match else 0.0)
+        self._matched = (edges, self._key, match) if match else None
         self.travel_px = self._key_travel_px + match.shift * step_px if match else expected_px
         if match is None:
             self.speedometer.coast()

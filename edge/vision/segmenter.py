@@ -18,14 +18,13 @@ RAIL_MARGIN_CELLS = 7
 
 
 class Segmenter:
-    def __init__(
-        self, frames: Sequence[Picture], grid: Grid, geometry: Geometry, *, trust_border: bool = False
-    ) -> None:
+    def __init__(self, frames: Sequence[Picture], grid: Grid, geometry: Geometry) -> None:
         self.grid = grid
         self._masked = usable = np.full(grid.shape, 255, np.uint8)
         if geometry.belt_mask is not None:
             usable[grid.shrink(geometry.belt_mask)[..., 0] < 255] = 0
-        self.belt = BeltModel([grid.shrink(frame) for frame in frames], usable, trust_border=trust_border)
+        shrunk = [grid.shrink(frame) for frame in frames]
+        self.belt = BeltModel(shrunk, usable, _near_motion(shrunk) if len(frames) > 1 else _near_border(grid))
         self.texture = learn_texture(frames[-1], grid, self.belt)
         self.outliner = Outliner(grid, self.belt, self.texture, geometry.mm_per_px)
 
@@ -68,3 +67,19 @@ class Segmenter:
         cell, hole = self.grid.cell_px, self.texture.hole_px
         mask = closed(opened(mask, self.grid.open_px // cell), self.grid.close_px // cell + 2)
         return opened(mask, hole // cell * 2 // 3)
+
+
+def _near_border(grid: Grid) -> np.ndarray:
+    """A photo is framed around its part, which may fill most of it."""
+    likely = np.ones(grid.shape)
+    top, left = (size // 20 + 1 for size in grid.shape)
+    likely[top:-top, left:-left] = 0.2
+    return likely
+
+
+def _near_motion(shrunk: Sequence[Picture]) -> np.ndarray:
+    """With no ROI, floor and frame may outweigh the belt. It lies around what moves."""
+    levels = np.stack([cells[..., cells.shape[2] // 2] + np.float32(20) for cells in shrunk])
+    levels /= np.median((levels / levels[0])[:, ::4, ::4], axis=(1, 2), keepdims=True)
+    moving = opened(((levels.max(axis=0) > 1.25 * levels.min(axis=0)) * 255).astype(np.uint8), 4)
+    return 0.01 + grow(moving, max(moving.shape) // 16) / 255

@@ -63,14 +63,14 @@ class Start:
             travel_px = odometer.travel_px
             odometer.measure(frame)
             if not odometer.coasting and frame.t > before.t:
-                steps.append((odometer.travel_px - travel_px, frame.t - before.t, odometer.agreement))
+                steps.append((odometer.travel_px - travel_px, frame.t - before.t, odometer.certainty))
         if not steps:
             return None
-        moved_px, took_s, agreement = np.array(steps).T
+        moved_px, took_s, certainties = np.array(steps).T
         # Vibration and chance matches go to and fro; a belt goes one way.
         one_way = abs(moved_px.sum()) / (np.abs(moved_px).sum() + 1e-6)
         if one_way < 0.8 or abs(moved_px.sum()) < 2:
             return None
-        certainty = one_way * float(agreement @ np.minimum(np.abs(moved_px), 1))
+        certainty = one_way * float(certainties @ np.minimum(np.abs(moved_px), 1))
         speed_px_s = float(np.median((moved_px / took_s)[:3]))
         return Motion(vertical, float(moved_px.sum()), speed_px_s, certainty, len(steps))

@@ -16,7 +16,7 @@ def find_parts(
     geometry = geometry or Geometry()
     picture = geometry.prepare(picture)
     grid = Grid.over(picture, geometry.roi, settings or SegmentationSettings())
-    segmenter = Segmenter([picture], grid, geometry, trust_border=True)
+    segmenter = Segmenter([picture], grid, geometry)
     blobs = find_blobs(segmenter.find_mask(grid.shrink(picture)), grid)
     sightings = [sighting for blob in blobs for sighting in segmenter.outliner.outline(picture, blob)]
     return sorted(sightings, key=lambda sighting: (sighting.flaw == "partial", -sighting.area_px))

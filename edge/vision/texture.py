@@ -29,6 +29,7 @@ SIGMAS = 4.0
 THIN_MARK = 1 / 70
 """The widest line on the belt that is not taken for a part, as a share of the view."""
 SAMPLES = 8000
+LEAST_HOLES = 30
 COULD_BE_MARK = np.array([255 * bool(bits & DARKER and not bits & VIVID) for bits in range(256)], np.uint8)
 ROUGH = 0.2
 """A belt that strays further than this hides parts, and is blurred if that helps."""
@@ -67,9 +68,10 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     height, width = grid.shape
     cell = grid.cell_px
     cells = grid.shrink(frame)
-    gain = belt.read_gain(cells)
+    bare = np.flatnonzero(belt.usable & ~grow(belt.plainly_not_belt(cells), 3))
+    gain = belt.gain
     rng = np.random.default_rng(0)
-    at = ys, xs = np.divmod(rng.choice(np.flatnonzero(belt.usable), SAMPLES), width)
+    at = ys, xs = np.divmod(rng.choice(bare if len(bare) else belt.usable.size, SAMPLES), width)
     within = ys * cell + rng.integers(cell, size=SAMPLES), xs * cell + rng.integers(cell, size=SAMPLES)
     expected = np.minimum(belt.picture[at] * gain, 255)
     limit = max(round(THIN_MARK * cell * (width * height) ** 0.5), 3)
@@ -97,8 +99,10 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
         belt.usable
     )
     marks = cv2.LUT(evidence, COULD_BE_MARK)
-    holes = cv2.inRange(belt.compare(cells, coarse.tolerance), STRONG | DEEP, TINTED - 1)
-    hole_cells = max(_widest_perforation(holes), _widest_perforation(np.ascontiguousarray(holes.T)))
+    on_grid = belt.compare(cells, coarse.tolerance)
+    hole_cells = _widest_perforation(
+        having(on_grid, STRONG) & having(on_grid, DARKER) & ~having(on_grid, VIVID)
+    )
     strength = np.linalg.norm(expected - expected.mean(axis=1, keepdims=True), axis=1) / (
         expected.mean(axis=1) + 5
     )
@@ -167,22 +171,22 @@ def _widest_thin_mark(dark: Picture, limit: int) -> int:
     )
 
 
-def _widest_perforation(mask: Picture) -> int:
-    """The width of holes that repeat exactly, many times in several rows, as no feed of parts does."""
-    width = mask.shape[1]
-    rows = mask[::2].astype(np.float32)
-    rows -= rows.mean(axis=1, keepdims=True)
-    likeness = np.fft.irfft((np.abs(np.fft.rfft(rows, 2 * width)) ** 2).sum(axis=0))[: width // 6]
-    unlike = np.flatnonzero(likeness < 0)
-    if not len(unlike):
+def _widest_perforation(black: Picture) -> int:
+    """The width of holes that are many, alike, and evenly spaced in rows, as no feed of parts is."""
+    _, _, stats, centres = cv2.connectedComponentsWithStats(opened(black, 3), connectivity=4)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    if len(areas) < LEAST_HOLES:
         return 0
-    period = int(unlike[0] + np.argmax(likeness[unlike[0] :]))
-    if likeness[period] < 0.45 * likeness[0]:
+    likes = np.abs(np.log(areas[:500, None] / areas[None, :500])) < 0.35
+    alike = 1 + np.flatnonzero(likes[np.argmax(likes.sum(axis=1) * np.sqrt(areas[:500]))])
+    if len(alike) < LEAST_HOLES:
         return 0
-    repeating = mask[:, 2 * period :] & mask[:, period:-period] & mask[:, : -2 * period]
-    marked_rows = (repeating > 0).mean(axis=1) > 0.15
-    if np.count_nonzero(np.diff(marked_rows, prepend=False) & marked_rows) < 4 and marked_rows.mean() < 0.8:
+    offsets = centres[alike, None] - centres[None, alike]
+    nearest = np.argsort(np.linalg.norm(offsets, axis=2), axis=1)[:, 1:5]
+    neighbours = np.take_along_axis(offsets, nearest[..., None], axis=1)
+    pitch = np.linalg.norm(neighbours[:, 0], axis=1)
+    # In a row, a hole lies midway between its nearest neighbour and another.
+    midway = np.linalg.norm(neighbours[:, :1] + neighbours[:, 1:], axis=2).min(axis=1) < 0.15 * pitch
+    if np.mean(midway & (np.abs(pitch / np.median(pitch) - 1) < 0.2)) < 0.4:
         return 0
-    depth = cv2.distanceTransform(mask, cv2.DIST_C, 3)[:, period:-period]
-    ridge = (depth == cv2.dilate(depth, None)) & (repeating > 0)
-    return min(int(2 * np.quantile(depth[ridge], 0.9)) + 1, period) if ridge.any() else 0
+    return int(np.quantile(stats[alike, 2:4].min(axis=1), 0.9)) + 2

@@ -9,6 +9,7 @@ from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.health import FROZEN, NO_LIGHT, FreezeDetector, is_dark
 from edge.vision.moving_belt import MovingBelt
+from edge.vision.second_opinion import SecondOpinion
 from edge.vision.settings import Direction, SegmentationSettings
 from edge.vision.start import Motion, Start
 from edge.vision.track import SeenPart
@@ -28,7 +29,7 @@ class BeltWatcher:
         self.faults: tuple[Fault | None, ...] = ()
         self.on_look: Callable[[Frame, Picture, Picture], None] | None = None
         """Told of each frame that is searched for parts, with its cells and their mask."""
-        self._any_part = False
+        self._assumed = geometry
         self._start: Start | None = None
         self._freeze = FreezeDetector() if live else None
 
@@ -51,9 +52,8 @@ class BeltWatcher:
         picture = self.geometry.prepare(frame.image)
         self.frame = frame = frame if picture is frame.image else replace(frame, image=picture)
         parts = self.belt.see(frame) if self.belt else self._learn(frame)
-        self._any_part |= bool(parts)
-        if self.belt and self._misread(self.belt):
-            self.belt = None
+        if self.belt and self.belt.true_direction:
+            self._assumed, self.belt = replace(self.geometry, direction=self.belt.true_direction), None
         if self.belt:
             health = self.belt.health
             picture_fault = health.fault or (FROZEN if frozen else None)
@@ -69,21 +69,18 @@ class BeltWatcher:
             parts = self._begin(self._start, motion)
         return parts + self.belt.finish() if self.belt else []
 
-    def _misread(self, belt: MovingBelt) -> bool:
-        """An empty belt of links can seem to run backwards, like a wheel in a film, until a part comes."""
-        guessed = self.geometry.direction is None and not self._any_part
-        return guessed and belt.farthest_px - belt.travel_px > belt.tracker.step_px
-
     def _learn(self, frame: Frame) -> list[SeenPart]:
         if self._start is None:
             self.grid = Grid.over(frame.image, self.geometry.roi, self.settings)
-            self._start = Start(self.grid.roi, self.geometry.direction)
+            self._start = Start(self.grid.roi, self._assumed.direction)
         motion = self._start.hold(frame)
         return self._begin(self._start, motion) if motion else []
 
     def _begin(self, start: Start, motion: Motion) -> list[SeenPart]:
         self._start = None
-        self.belt = belt = MovingBelt(start.frames, motion, self.grid, self.geometry, self.settings)
+        self.belt = belt = MovingBelt(start.frames, motion, self.grid, self._assumed, self.settings)
+        if self.geometry.direction is None:
+            belt.second_opinion = SecondOpinion(self.grid, belt.heading)
         belt.on_look = self.on_look
         return [part for frame in start.frames for part in belt.see(frame)]
 
