@@ -10,6 +10,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
+from weakref import WeakSet
 
 from pydantic import Field
 
@@ -45,7 +46,7 @@ class Page:
         self._line: Line | None = None
         self._shown: Frame | None = None
         self._stepped = threading.Event()
-        self._drawing = threading.Lock()
+        self._askers: WeakSet[threading.Thread] = WeakSet()
         self._lesson: LiveLesson | None = None
         self._server, self._relay = Child("beltsort.web.server"), Child("beltsort.web.relay")
         self._trouble: Fault | None = None
@@ -77,9 +78,10 @@ class Page:
             self._lesson.see(parts)
 
     def close(self) -> None:
-        # A thread that is still inside OpenCV when Python exits would abort the process.
-        with self._drawing:
-            self._closing.set()
+        self._closing.set()
+        self._stepped.set()
+        for asker in self._askers.copy():  # one that woke inside a library while Python exits would crash it
+            asker.join(RETRY_EVERY_S)
         if self._lesson:
             self._lesson.stop()
         self._server.stop()
@@ -90,14 +92,14 @@ class Page:
 
     def _frame(self) -> dict[str, Any]:
         """The latest picture, raw, with what to draw on it."""
+        self._askers.add(threading.current_thread())
         for _ in range(FRAME_TRIES):
             # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
             self._stepped.clear()
             self._stepped.wait(FRAME_PATIENCE_S)
-            with self._drawing:
-                if self._closing.is_set() or not self._line or not (frame := self._shown):
-                    return {}
-                overlay = overlay_of(self._line)
+            if self._closing.is_set() or not self._line or not (frame := self._shown):
+                return {}
+            overlay = overlay_of(self._line)
             if self._line.watcher.frame is frame:  # the next step has not begun meanwhile
                 break
         drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}

@@ -8,7 +8,8 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from beltsort.config import Config
 from beltsort.web.metrics import Metrics
 from beltsort.web.page import Page
 from edge.faults import Fault, FaultBoard
+from models.base.errors import BeltsortError
 from tests.broker import Broker
 from tests.running_line import PATIENCE_S, RunningLine, until
 
@@ -219,3 +221,19 @@ def test_every_part_reaches_a_broker_that_restarts_in_mid_run(tmp_path, start):
     assert [{key: record[key] for key in line.parts[0]} for record in records] == line.parts
     assert "mqtt_down" in [fault["name"] for fault in heard["faults"]]
     assert "counting" in json.dumps(heard["state"])
+
+
+def test_a_line_that_is_being_watched_stops_cleanly(tmp_path, start):
+    def watch():
+        with suppress(BeltsortError):
+            while True:
+                line.ask("frame")
+
+    write_config(tmp_path)
+    line = start()
+    line.in_state("counting")
+    with ThreadPoolExecutor() as viewers:
+        for _ in range(3):
+            viewers.submit(watch)
+        line.goes_on()
+        line.stop()
