@@ -75,7 +75,8 @@ class Plant:
             drives = not self._belt_stopped and (self.cable.far_end.ready or not self.settings.end_is_good)
             self.belt.run(t, self.speed_mm_s if drives else 0.0)
             if mm_per_count := self.settings.encoder_mm_per_count:
-                self.cable.far_end.turn(self.belt.speed_mm_s / mm_per_count)
+                way_mm = self.belt.travel_mm(t + LATENCY_S) - self.belt.travel_mm(self.cable.now)
+                self.cable.far_end.turn(way_mm / (t + LATENCY_S - self.cable.now) / mm_per_count)
             self.cable.run(t + LATENCY_S)
             if self.router and not self._stalled:
                 self._turn(self.router, t)

@@ -10,6 +10,8 @@ HICCUP_S = 0.05
 """A pulse goes to the link this long, and a frame, before it is due: the next frame may be slow."""
 ENCODER_AHEAD_S = 0.15
 """A pulse that waits for an encoder count loses nothing by going earlier."""
+PLACE_ERROR_MM = 1.5
+"""How far vision may misplace a part."""
 PACE_MEMORY_MM = 300.0
 STANDSTILL_MM_S = 1.0
 
@@ -63,8 +65,10 @@ class Forecast:
         return self._motion(self.horizon_s)
 
     def _motion(self, blind_s: float) -> Motion:
-        slack_mm = min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
-        return Motion(self.speed_mm_s, self.pace_mm_s, 0.0 if self.by_encoder else slack_mm)
+        stray_mm = (
+            0.0 if self.by_encoder else min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
+        )
+        return Motion(self.speed_mm_s, self.pace_mm_s, PLACE_ERROR_MM + stray_mm)
 
     def time_of(self, travel_mm: float) -> float:
         """When the belt gets there; now, if it has."""

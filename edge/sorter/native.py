@@ -125,10 +125,8 @@ class NativeDevice(Device):
                     "controller_reset", cause, "If it recurs, check its supply and the coils' diodes."
                 )
             return
-        self._greeted = True
-        t = self._clock.observe(self._sent_t[status.poll], status.clock_us)
-        self._read_encoder(status, t)
-        self.connected = self._clock.synchronised
+        self._read_encoder(status, self._clock.observe(self._sent_t[status.poll], status.clock_us))
+        self._greeted, self.connected = True, self._clock.synchronised
         self.faults = tuple(
             alarms.INPUTS[name] for name in self.settings.inputs if status.inputs & INPUT_BITS[name]
         )
@@ -138,10 +136,11 @@ class NativeDevice(Device):
             self._confirm((status.confirmations - before.confirmations) % 256, now)
 
     def _read_encoder(self, status: Status, t: float) -> None:
+        """Readings begin before the link counts as connected, so that vision has settled on them by then."""
         self._count = frames.unwrap(status.encoder, self._count)
-        if not self.connected:
+        if not self._greeted:
             self._zero_mm = self.travel_mm - self._count * self._mm_per_count
-        elif self._mm_per_count:
+        if self._mm_per_count:
             self.travel_mm = self._zero_mm + self._count * self._mm_per_count
             self.news.travel.append((t, self.travel_mm))
 

@@ -29,7 +29,7 @@ class Motion:
     pace_mm_s: float = 0.0
     """The belt's recent top speed, to which it may return during a pulse."""
     slack_mm: float = 0.0
-    """How far from its forecast place the belt may be when a pulse comes."""
+    """How far from its forecast place a part may be when a pulse comes."""
 
 
 @dataclass(frozen=True, slots=True)
