@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from models.base.tables import table
+from models.classifiers.envelope import STRAY
 from models.classifiers.recogniser import Validation
 from models.parts import Sample
 
@@ -37,6 +38,8 @@ class TrainingReport:
     """Taught label, the label it was taken for, and how many parts."""
     suspects: list[tuple[str, str, str]] = field(default_factory=list)
     """Label, part, and the label that it surely looks like."""
+    strays: list[tuple[str, str]] = field(default_factory=list)
+    """Label and part of samples so unlike the rest of their kind that parts like them stay rejected."""
     advice: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -58,7 +61,11 @@ class TrainingReport:
             f"Mislabelled? {label}/{part} looks like {other}."
             for label, part, other in self.suspects[:MOST_NAMED]
         ]
-        if self.suspects:
+        lines += [
+            f"Odd: {label}/{part} is unlike the rest, so its like stay rejected. If it is right, teach more such."
+            for label, part in self.strays[:MOST_NAMED]
+        ]
+        if self.suspects or self.strays:
             lines.append(
                 "Look: beltsort samples sheet LABEL. Mend: beltsort samples relabel LABEL NEW_LABEL PART"
             )
@@ -73,6 +80,12 @@ def report_training(backend: str, samples: Sequence[Sample], validation: Validat
     report = TrainingReport(backend, list(kinds.values()))
     if validation and len(kinds) > 1:
         _add_validation(report, samples, validation)
+    if validation:
+        named = {suspect[:2] for suspect in report.suspects}
+        strays = [
+            (samples[n].label, samples[n].part) for n in np.flatnonzero(validation.part_strangeness > STRAY)
+        ]
+        report.strays = [stray for stray in strays if stray not in named]
     report.advice = [line for kind in report.kinds if (line := _advice(kind))]
     if len(kinds) == 1:
         report.advice.append(

@@ -1,8 +1,10 @@
 """What each taught kind may look like. A part outside its kind's envelope gets no label."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -10,38 +12,37 @@ from models.base.progress import progress
 from models.classifiers.choice import softmax
 from models.classifiers.gauges import Gauges, fit_gauges
 from models.classifiers.likeness import Likeness, fit_likeness
-from models.classifiers.scorers import Svm, fit_svm
+from models.classifiers.pairs import Pairs, fit_pairs, pair_rows
 from models.classifiers.stored import Stored
 from models.classifiers.taught import Taught, describe_samples, log_zoom
-from models.classifiers.variations import touching, varied
-from models.features.describe import Description, describe, shrunk
-from models.features.pose import find_pose
-from models.features.shape import silhouette
+from models.classifiers.variations import varied
+from models.features.describe import Description, describe
 from models.parts import Recognition, Sample, View
 from models.settings import FeatureSettings
+
+DEFAULT_FEATURES = FeatureSettings()
+
+# The limits at the default strictness.
+LEAST_CONFIDENCE = 0.8
+MOST_STRANGENESS = 1.25
+MOST_TOLERANCES = 4.0
+STRAY = 3.0
+"""A sample that is this strange among the others is a clump, a fragment or another kind."""
 
 MOST_REFERENCES = 300
 """Real views of a kind that are kept. There are as many variations, and never fewer than the next."""
 LEAST_VARIATIONS = 40
-PAIRS = 1500
-MOST_SINGLES = 2500
-SIZE_WEIGHT = 0.3
+PARTS_TO_OUTVOTE_A_STRAY = 5
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Judgement(Recognition):
     probabilities: Sequence[float] = ()
     """Of each label, before any rejection."""
-
-
-@dataclass(frozen=True, slots=True)
-class Doubts:
-    """Why a part might not be of its likeliest kind. Each is 1 at its limit, under the default strictness."""
-
-    rival: float
-    likeness: float
-    gauges: float
-    clump: float
+    doubts: Sequence[str] = ()
+    """Why there is no label: any of `pair`, `rival`, `unlike`, `size or colour` and `grey`."""
 
 
 @dataclass(eq=False)
@@ -50,8 +51,10 @@ class Envelope(Stored):
     mm_per_px: float | None
     gauges: Gauges
     likenesses: list[Likeness]
-    clumps: Svm | None
-    """Tells the outline of one taught part from that of two. None for surfaces and crops."""
+    needs_colour: list[bool]
+    """For each kind, whether another differs from it in colour alone."""
+    pairs: Pairs | None
+    """None for surfaces and crops, which have no outline."""
 
     def judge(self, views: Sequence[View], probabilities: np.ndarray, strictness: float) -> Judgement:
         """For a back end with features of its own. `probabilities` are in the order of `labels`."""
@@ -65,86 +68,91 @@ class Envelope(Stored):
         logits: np.ndarray,
         strictness: float,
     ) -> Judgement:
-        probabilities, strange, gauged, clump = self.measure(views, descriptions, logits)
-        kind = int(probabilities.argmax())
-        known = probabilities[kind] > 0.7 and gauged < 4 and strange < 2.0 and clump < 0
-        label = self.labels[kind]
-        return Judgement(
-            label if known else None,
-            label,
-            float(probabilities[kind]),
-            clump > 0.5,
-            None,
-            probabilities.tolist(),
-        )
-
-    def measure(self, views, descriptions, logits):
-        readings = np.array([each.gauges for each in descriptions]).sum(axis=0) / len(views)
-        readings[:2] += log_zoom(views[0], self.mm_per_px)
+        gauged = np.array([each.gauges for each in descriptions])
+        gauged[:, :2] += log_zoom(views[0], self.mm_per_px)
+        readings = np.sort(gauged, axis=0)[len(views) // 2]
         probabilities = softmax(logits - self.gauges.penalties(readings))
         kind = int(probabilities.argmax())
-        strange = self.likenesses[kind].strangeness(np.array([each.aspects for each in descriptions]))
-        clump = -1.0
-        if self.clumps:
-            rows = _clump_rows(
-                np.array([each.outline for each in descriptions]), readings[None, :2].repeat(len(views), 0)
-            )
-            clump = float(self.clumps.scores(rows)[:, 1].mean())
-        return probabilities, strange, self.gauges.strangeness(readings, kind), clump
+        confidence = float(probabilities[kind])
+        strangeness = self.likenesses[kind].strangeness(np.array([each.aspects for each in descriptions]))
+        outlines = pair_rows(np.array([each.outline for each in descriptions]), gauged[:, :2])
+        pair_margin = self.pairs.margin(outlines) if self.pairs else -math.inf
+        self.last = confidence, strangeness, self.gauges.strangeness(readings, kind), pair_margin
+
+        room = 2 ** (1 - 2 * strictness)
+        passed = {
+            "pair": pair_margin <= math.log(room),
+            "rival": 1 - confidence <= min((1 - LEAST_CONFIDENCE) * room**4, 0.5),
+            "unlike": strangeness <= MOST_STRANGENESS * room,
+            "size or colour": self.gauges.strangeness(readings, kind) <= MOST_TOLERANCES * room,
+            "grey": not (self.needs_colour[kind] and math.isnan(readings[-1])),
+        }
+        label, doubts = self.labels[kind], [doubt for doubt, fine in passed.items() if not fine]
+        if not passed["grey"]:
+            _warn_of_grey(label)
+        touching = self.pairs is not None and not passed["pair"] and self.pairs.explains(outlines)
+        return Judgement(
+            None if doubts else label, label, confidence, touching, None, probabilities.tolist(), doubts
+        )
 
 
-DEFAULT_FEATURES = FeatureSettings()
+@cache
+def _warn_of_grey(label: str) -> None:
+    log.warning(
+        "Only colour tells %s from another kind, and this picture is grey, so it is rejected. "
+        "Use a colour camera, or teach both under one label.",
+        label,
+    )
 
 
 def fit_envelope(samples: Sequence[Sample]) -> Envelope:
-    return envelope_of(describe_samples(samples, DEFAULT_FEATURES))
+    return envelope_of(describe_samples(samples, DEFAULT_FEATURES))[0]
 
 
-def envelope_of(taught: Taught) -> Envelope:
+def envelope_of(taught: Taught) -> tuple[Envelope, np.ndarray]:
+    """Also gives each sample's strangeness when it was held out; NaN if it was not tried."""
     random = np.random.default_rng(0)
-    likenesses, chosen, singles = [], [], []
+    strangeness, stray = np.full(taught.groups.max() + 1, np.nan), np.zeros(len(taught.groups), bool)
+    likenesses, examples, outlined, singles = [], [], [], []
     for kind in progress(range(len(taught.labels)), "Learning each kind's limits"):
         real = random.permutation(np.flatnonzero(taught.classes == kind))[:MOST_REFERENCES]
         rows = np.concatenate([real, np.resize(real, max(len(real), LEAST_VARIATIONS))])
-        views = [taught.views[row] for row in real] + [
-            varied(taught.views[row], random) for row in rows[len(real) :]
-        ]
+        taken, groups = np.arange(len(rows)) < len(real), taught.groups[rows]
+        views = (
+            taught.views[row] if as_is else varied(taught.views[row], random)
+            for row, as_is in zip(rows, taken, strict=True)
+        )
         descriptions = [describe(view, taught.settings) for view in views]
         aspects = np.array([each.aspects for each in descriptions])
-        likenesses.append(fit_likeness(aspects, taught.groups[rows], np.arange(len(rows)) < len(real)))
-        sizes = taught.readings[rows, :2] + random.normal(0, 0.03, (len(rows), 2))
-        singles.append(_clump_rows(np.array([each.outline for each in descriptions]), sizes))
-        chosen.append([row for row in real if not taught.views[row].mask.all()])
-    gauges = fit_gauges(taught.readings, taught.classes, taught.groups)
-    clumps = _fit_clumps(taught, [rows for rows in chosen if rows], singles, random) if any(chosen) else None
-    return Envelope(taught.labels, taught.mm_per_px, gauges, likenesses, clumps)
 
+        likeness, held_out = fit_likeness(aspects, groups, taken, _alike(taught.readings[real, 0]))
+        strangeness[list(held_out)] = list(held_out.values())
+        if len(held_out) < PARTS_TO_OUTVOTE_A_STRAY:
+            strangeness[list(held_out)] = np.nan
+        stray |= (taught.classes == kind) & (strangeness[taught.groups] > STRAY)
+        if not (kept := ~stray[rows]).all():
+            alike = _alike(taught.readings[rows[kept], 0])
+            likeness, _ = fit_likeness(aspects[kept], groups[kept], taken[kept], alike)
+        likenesses.append(likeness)
+        examples.append(aspects[kept & taken][:9])
 
-def _fit_clumps(
-    taught: Taught, kinds: list[list[int]], singles: list[np.ndarray], random: np.random.Generator
-) -> Svm:
-    outlines, sizes = [], []
-    for _ in progress(range(PAIRS), "Learning how parts touch"):
-        views = [taught.views[random.choice(kinds[kind])] for kind in random.integers(len(kinds), size=2)]
-        masks, zooms = [], []
-        for view in views:
-            _, mask, shrink = shrunk(view)
-            masks.append(mask)
-            zooms.append(log_zoom(view, taught.mm_per_px) + math.log(shrink))
-        if zooms[1] > zooms[0]:
-            masks.reverse()
-            zooms.reverse()
-        pose = find_pose(touching(*masks, math.exp(zooms[1] - zooms[0]), random))
-        outlines.append(silhouette(pose))
-        sizes.append(
-            np.log([pose.length_px, pose.width_px]) + zooms[0]
-            if "size" in taught.settings.use
-            else [math.nan] * 2
+        if parts := [row for row in rows[kept & taken] if not taught.views[row].mask.all()]:
+            sizes = taught.readings[rows, :2] + random.normal(0, 0.03, (len(rows), 2))
+            singles.append(pair_rows(np.array([each.outline for each in descriptions]), sizes)[kept])
+            outlined.append(np.array(parts))
+    gauges = fit_gauges(taught.readings[~stray], taught.classes[~stray], taught.groups[~stray])
+    pairs = fit_pairs(taught, outlined, singles) if len(outlined) == len(likenesses) else None
+    needs_colour = [
+        any(
+            likeness.strangeness(examples[other]) < 1.5 * MOST_STRANGENESS
+            for other in gauges.other_colours(kind, MOST_TOLERANCES)
         )
-    single = np.vstack([random.permutation(rows)[: MOST_SINGLES // len(singles)] for rows in singles])
-    rows = np.vstack([single, _clump_rows(np.array(outlines), np.array(sizes))])
-    return fit_svm(rows, np.repeat([0, 1], [len(single), PAIRS]), width=1.0, cost=30)
+        for kind, likeness in enumerate(likenesses)
+    ]
+    return Envelope(taught.labels, taught.mm_per_px, gauges, likenesses, needs_colour, pairs), strangeness
 
 
-def _clump_rows(outlines: np.ndarray, log_sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([outlines, SIZE_WEIGHT * np.fmax(log_sizes, 0)], axis=1, dtype=np.float32)
+def _alike(log_lengths: np.ndarray) -> float:
+    """1 if all but the odd part are within 8% of one length, falling to 0 at 16%."""
+    low, high = np.quantile(log_lengths, [0.05, 0.95])
+    return float(np.nan_to_num(np.clip(2 - (high - low) / 0.08, 0, 1)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from models.classifiers.stored import Stored
 
-NAMES = ("length", "width", "brightness", "redness", "blueness")
+# The gauges are length, width, brightness, redness and blueness.
 REPEATABILITY = np.array([0.008, 0.008, 0.08, 0.02, 0.02])
 """The least spread that a kind is taken to have, as a share of each gauge."""
 EDGE_PX = 0.4
@@ -34,6 +34,13 @@ class Gauges(Stored):
     def strangeness(self, readings: np.ndarray, kind: int) -> float:
         """How many tolerances the worst reading is from the kind's own."""
         return float(np.fmax.reduce(np.abs(readings - self.centres[kind]) / self.tolerances[kind], initial=0))
+
+    def other_colours(self, kind: int, tolerances: float) -> list[int]:
+        """The kinds that would pass for this one in size, and plainly differ from it in hue."""
+        gaps = np.abs(self.centres - self.centres[kind])
+        other_size = (gaps[:, :2] > tolerances * self.tolerances[kind, :2]).any(axis=1)
+        other_hue = (gaps[:, 3:] > USUAL_SPREADS * (self.spreads + self.spreads[kind])[:, 3:]).any(axis=1)
+        return np.flatnonzero(other_hue & ~other_size).tolist()
 
 
 def fit_gauges(readings: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Gauges:

@@ -12,14 +12,20 @@ from numba import njit
 from models.classifiers.choice import deal_folds
 from models.classifiers.reduction import fit_reduction
 from models.classifiers.stored import Stored
-from models.features.shape import SILHOUETTE_MEASURES, PITCH_BANDS
+from models.features.shape import RIPPLES, PITCH_BANDS
 
 LOOK_AXES = 32
-FINE = SILHOUETTE_MEASURES + len(PITCH_BANDS)
+FINE = RIPPLES + len(PITCH_BANDS)
 """A row holds the look, then this many measures of outline and thread."""
-NOISE = np.array([4.0, 0.005, 0.01])
-"""Squared distances that another belt, lamp or lens may add. They keep identical samples from being too strict."""
-LEAST_SCATTER = np.array([0.12, 0.15, 0.15])
+
+# Each of these has a value for look, outline and thread.
+NOISE = np.array([3.0, 0.0004, 0.004])
+"""Squared distances that mean nothing."""
+UNSEEN_NOISE = np.array([8.0, 0.003, 0.012])
+"""What another belt, lamp or scale may add, which samples that are all alike do not show."""
+LEAST_SCATTER = 0.1
+MOST_SCATTER = np.array([0.4, 0.5, 0.6])
+"""So that a few bad samples cannot open a kind to anything."""
 
 
 @dataclass(eq=False)
@@ -28,53 +34,61 @@ class Likeness(Stored):
     axes: np.ndarray
     references: np.ndarray
     """Measures × taught views, with the look on its principal axes."""
+    noise: np.ndarray
     usual: np.ndarray
-    """For look, outline and thread: the median log distance of held-out views."""
+    """The median log distance of held-out views."""
     scatter: np.ndarray
     """From that median to their 90th percentile."""
 
     def strangeness(self, rows: np.ndarray) -> float:
-        """Of one part's views. 0 is typical, and about 1 in 10 good parts is over 1."""
-        distances = np.sort(self.log_distances(rows), axis=0)
-        middle = (distances[len(rows) // 2] + distances[(len(rows) - 1) // 2]) / 2
-        excess = np.maximum((middle - self.usual) / self.scatter, 0)
+        """Of one part's views: 0 is typical, and few good parts are over 1."""
+        return self._of_distances(_nearest(rows, self.mean_look, self.axes, self.references))
+
+    def _of_distances(self, distances: np.ndarray) -> float:
+        ordered, count = np.sort(distances, axis=0), len(distances)
+        median = (ordered[count // 2] + ordered[(count - 1) // 2]) / 2
+        excess = np.maximum((0.5 * np.log(median + self.noise) - self.usual) / self.scatter, 0)
         return float(excess @ excess / len(excess)) ** 0.5
 
-    def log_distances(self, rows: np.ndarray) -> np.ndarray:
-        return 0.5 * np.log(_nearest(rows, self.mean_look, self.axes, self.references) + NOISE)
 
+def fit_likeness(
+    rows: np.ndarray, groups: np.ndarray, taken: np.ndarray, alike: float
+) -> tuple[Likeness, dict[int, float]]:
+    """Also gives each part's strangeness when it was held out.
 
-def fit_likeness(rows: np.ndarray, groups: np.ndarray, taken: np.ndarray) -> Likeness:
-    """`groups` tells the parts apart. `taken` marks the real views; the others are variations of them."""
+    `groups` tells the parts apart. `taken` marks the real views; the others are variations of them.
+    `alike` is 1 for a kind of one size, whose size already keeps most strangers out, and 0 for a mixed one.
+    """
     folds = deal_folds(np.zeros_like(groups), groups)
     if folds.max() < 0:  # one part: all there is to go by is how its variations differ from it
         folds = np.where(taken, -1, np.arange(len(rows)) % 2)
-    held_out = np.vstack(
-        [
-            _index(rows[folds != fold]).log_distances(rows[folds == fold])
-            for fold in np.unique(folds[folds >= 0])
-        ]
-    )
-    likeness = _index(rows)
-    likeness.usual = np.median(held_out, axis=0)
-    likeness.scatter = np.hypot(np.quantile(held_out, 0.9, axis=0) - likeness.usual, LEAST_SCATTER)
-    return likeness
+    distances = np.zeros((len(rows), 3))
+    for fold in np.unique(folds[folds >= 0]):
+        distances[folds == fold] = _nearest(rows[folds == fold], *_index(rows[folds != fold]))
+    noise = NOISE + alike * UNSEEN_NOISE
+    usual, high = np.quantile(0.5 * np.log(distances[folds >= 0] + noise), [0.5, 0.9], axis=0)
+    scatter = np.minimum(np.hypot(high - usual, LEAST_SCATTER * (1 + alike)), MOST_SCATTER)
+    likeness = Likeness(*_index(rows), noise, usual, scatter)
+    return likeness, {
+        part: likeness._of_distances(distances[taken & (groups == part)])
+        for part in np.unique(groups).tolist()
+    }
 
 
-def _index(rows: np.ndarray) -> Likeness:
+def _index(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     look = fit_reduction(rows[:, :-FINE], "pca", LOOK_AXES)
     assert look.axes is not None
-    references = np.hstack([look.apply(rows[:, :-FINE]), rows[:, -FINE:]]).T
-    return Likeness(look.offset, look.axes, np.ascontiguousarray(references), np.zeros(3), np.ones(3))
+    references = np.hstack([look.apply(rows[:, :-FINE]), rows[:, -FINE:]])
+    return look.offset, look.axes, np.ascontiguousarray(references.T)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _nearest(rows: np.ndarray, mean_look: np.ndarray, axes: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """For each row and aspect, the mean squared distance to the three nearest references."""
+    """For each row and aspect, the mean squared distance to the nearest few references."""
     nearest = np.zeros((len(rows), 3))
     measures, look = np.zeros(len(references), np.float32), np.zeros(len(mean_look), np.float32)
     distances = np.zeros(references.shape[1], np.float32)
-    bounds = 0, len(axes), len(axes) + SILHOUETTE_MEASURES, len(measures)
+    bounds = 0, len(axes), len(axes) + RIPPLES, len(measures)
     for row in range(len(rows)):
         off_axes = np.float32(0)
         for i in range(len(look)):
@@ -94,10 +108,22 @@ def _nearest(rows: np.ndarray, mean_look: np.ndarray, axes: np.ndarray, referenc
                 values, value = references[measure], measures[measure]
                 for i in range(len(distances)):
                     distances[i] += (values[i] - value) ** 2
-            first = second = third = np.float32(1e30)
-            for distance in distances:
-                if distance < third:
-                    third = max(second, distance)
-                    first, second = min(first, distance), min(second, max(first, distance))
-            nearest[row, aspect] = (first + second + third) / 3 if len(distances) >= 3 else first
+            # Few measures leave many near neighbours by chance, so more of them are asked.
+            count = min(3 if aspect == 0 else 3 + len(distances) // 32, len(distances))
+            nearest[row, aspect] = _mean_of_least(distances, count)
     return nearest
+
+
+@njit(cache=True, nogil=True)
+def _mean_of_least(values: np.ndarray, count: int) -> float:
+    least = np.zeros(count, np.float32) + np.float32(1e30)
+    for value in values:
+        if value < least[count - 1]:
+            place = count - 1
+            while place and least[place - 1] > value:
+                least[place], place = least[place - 1], place - 1
+            least[place] = value
+    total = 0.0
+    for value in least:
+        total += value
+    return total / count

@@ -50,6 +50,7 @@ class Validation:
 
     view_probabilities: np.ndarray
     part_probabilities: np.ndarray
+    part_strangeness: np.ndarray
     chosen: dict[str, float | str]
 
 
@@ -68,9 +69,10 @@ def fit_classic(
         logits[~rest] -= gauges.penalties(taught.readings[~rest, None])
     starts, counts = np.unique(taught.groups, return_index=True, return_counts=True)[1:]
     fused = np.add.reduceat(logits, starts) / counts[:, None]
-    children = {"classifier": fitted.classifier.bundle(), "envelope": envelope_of(taught).bundle()}
+    envelope, strangeness = envelope_of(taught)
+    children = {"classifier": fitted.classifier.bundle(), "envelope": envelope.bundle()}
     bundle = Bundle({"features": settings.features.model_dump(mode="json")}, {"weights": weights}, children)
-    return bundle, Validation(softmax(logits), softmax(fused), fitted.chosen)
+    return bundle, Validation(softmax(logits), softmax(fused), strangeness, fitted.chosen)
 
 
 def _balance(taught: Taught) -> np.ndarray:

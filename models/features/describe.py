@@ -11,7 +11,7 @@ from models.base.pictures import Picture, as_grey
 from models.features.gabor import gabor, gabor_mirror
 from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
 from models.features.pose import Pose, find_pose, straighten
-from models.features.shape import rings, silhouette, thread
+from models.features.shape import RIPPLES, rings, silhouette, thread
 from models.parts import View
 from models.settings import FeatureSettings
 
@@ -33,7 +33,7 @@ class Description:
     """The classifier's features, by kind. They do not depend on size or colour."""
     outline: np.ndarray
     aspects: np.ndarray
-    """The first block, the outline and the thread, end to end."""
+    """The first block, the outline's ripples and the thread, end to end."""
     gauges: tuple[float, ...]
     """Logarithms of length and width in pixels, brightness, and red and blue over green. NaN if not known."""
 
@@ -71,7 +71,7 @@ def describe(view: View, settings: FeatureSettings) -> Description:
         gauges[2] = math.log(brightness)
         if image.ndim == 3 and not blue == green == red:
             gauges[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
-    aspects = np.concatenate([next(iter(blocks.values())), outline, pitches])
+    aspects = np.concatenate([next(iter(blocks.values())), outline[-RIPPLES:], pitches])
     return Description(blocks, outline, aspects, tuple(gauges))
 
 

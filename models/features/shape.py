@@ -9,14 +9,14 @@ from numba import njit
 
 from models.base.pictures import Picture
 from models.features.histograms import half_turns
-from models.features.pose import MARGIN, Pose
+from models.features.pose import ELONGATED, MARGIN, Pose
 
 F = np.float32
 STATIONS = 16
 END_STATIONS = 6
 RAYS = 48
-RIPPLES = 10
-SILHOUETTE_MEASURES = 5 + STATIONS + 2 * END_STATIONS + RIPPLES - 2
+RIPPLES = 8
+"""A silhouette ends with the ripples that repeat 2 to 9 times a turn."""
 RINGS = 14
 RING_RIPPLES = 13
 STEPS_A_THICKNESS = 23
@@ -34,7 +34,7 @@ def silhouette(pose: Pose) -> np.ndarray:
     """
     length, width = pose.length_px, pose.width_px
     hull_area = cv2.contourArea(cv2.convexHull(pose.outline)) + length + width
-    return _silhouette(pose.outline, length, width, pose.area_px, hull_area, _waves(RIPPLES))
+    return _silhouette(pose.outline, length, width, pose.area_px, hull_area, _waves(RIPPLES + 2))
 
 
 def rings(face: Picture) -> np.ndarray:
@@ -46,7 +46,13 @@ def thread(grey: Picture, pose: Pose) -> np.ndarray:
     """How the ripple of brightness along a part's middle is shared between pitches, coarse to fine."""
     thickness = pose.area_px / pose.length_px
     steps = min(max(int(0.7 * pose.length_px / thickness * STEPS_A_THICKNESS), 24), 4 * THREAD_WINDOW)
-    return _thread(grey, pose.x, pose.y, pose.angle, pose.length_px, thickness, steps, *_pitch_waves())
+    # A compact part has no shank: the line would only cross its hole.
+    shank = min(pose.length_px / pose.width_px - ELONGATED, 0.3) / 0.3
+    if shank <= 0:
+        return np.zeros(len(PITCH_BANDS), F)
+    return shank * _thread(
+        grey, pose.x, pose.y, pose.angle, pose.length_px, thickness, steps, *_pitch_waves()
+    )
 
 
 @cache
@@ -155,7 +161,7 @@ def _silhouette(
         x, y = F(along / length), F(across / width)
         ray = int(half_turns(x, y) * F(RAYS / 2) + F(0.5)) % RAYS
         reach[ray] = max(reach[ray], np.sqrt(x * x + y * y))
-    measures = np.zeros(SILHOUETTE_MEASURES, F)
+    measures = np.zeros(5 + STATIONS + 2 * END_STATIONS + RIPPLES, F)
     measures[0] = 0.5 * math.log(length / width)
     measures[1] = area / (length * width)
     measures[2] = area / hull_area
