@@ -28,7 +28,7 @@ inspection:
 sorter:                       # with no gates, the line only counts
   protocol: text              # or native, modbus, lcus, numato
   # port: /dev/serial/by-id/usb-Arduino_Uno-if00
-  baud: 115200
+  # baud: 115200
   end_takes: [reject]         # what may run off the end of the belt
   # gates:
   #   - name: nuts

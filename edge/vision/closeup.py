@@ -24,6 +24,7 @@ class Closeup:
     steepness: Picture
     evidence: Picture
     contrast: Picture
+    blur_px: int
     edge_levels: int
     """The steepness that the belt's own texture does not reach."""
 
@@ -53,4 +54,4 @@ def look_closely(
         evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
     level = float(belt.picture[y + h // 2, x + w // 2] @ belt.gain) / len(belt.gain)
     edge_levels = max(round(detail.tolerance.edge * level), LEAST_EDGE_LEVELS)
-    return Closeup(pixels, steepness, evidence & near, contrast, edge_levels)
+    return Closeup(pixels, steepness, evidence & near, contrast, detail.blur_px, edge_levels)

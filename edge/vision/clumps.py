@@ -27,6 +27,7 @@ class Piece(NamedTuple):
     mask: Picture
     single: bool
     """It looks like one part."""
+    split: bool = True
 
 
 Core = tuple[int, int, float]
@@ -35,7 +36,7 @@ Core = tuple[int, int, float]
 
 def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Piece]:
     """The pieces of a clump; or the whole mask, if it shows no clear signs of being one."""
-    whole = [Piece(mask, True)]
+    whole = [Piece(mask, single=True, split=False)]
     area = cv2.contourArea(outline)
     if area > 0.95 * cv2.contourArea(cv2.convexHull(outline)):
         return whole
@@ -54,9 +55,19 @@ def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Pi
             solid & cv2.compare(closeup.steepness, level, cv2.CMP_LE), cv2.DIST_L2, 3
         )
         smooth_cores = _cores(depth, float(depth.max())) if depth.max() > max(0.25 * radius, 6) else []
+        smooth_cores = _without_pockets(smooth_cores, level)
         if len(smooth_cores) > max(len(cores), 2) or len(smooth_cores) == len(cores):
             pieces = _pieces(mask, solid, smooth_cores, 1.6 * PLUMP) or pieces
     return pieces or whole
+
+
+def _without_pockets(cores: list[Core], level: Picture) -> list[Core]:
+    """A shadow that parts enclose is smooth too, but smaller and darker than they are."""
+    if len(cores) < 3:
+        return cores
+    radii, levels = np.array([(radius, level[y, x]) for x, y, radius in cores]).T
+    pockets = (radii < 0.75 * radii.max()) & (levels < 0.8 * np.median(levels))
+    return [core for core, pocket in zip(cores, pockets, strict=True) if not pocket]
 
 
 def _pieces(mask: Picture, solid: Picture, cores: list[Core], plump: float) -> list[Piece]:

@@ -110,7 +110,7 @@ class Health:
         kept = _grain(cells) / (self._grain * gain) if self._grain * gain > CLEAR_GRAIN else 1.0
         if gain < DARK_GAIN:
             trouble = NO_LIGHT
-        elif cv2.countNonZero(bare) < 0.1 * self._belt_cells or (kept < 0.3 and _contrast(cells) < 4):
+        elif cv2.countNonZero(bare) < 0.1 * self._belt_cells or (kept < 0.45 and _contrast(cells) < 4):
             trouble = BELT_HIDDEN
         self.blind = trouble is not None
         if not self.blind:

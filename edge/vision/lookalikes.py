@@ -41,6 +41,8 @@ class Candidate:
             return (
                 cv2.mean(self._closeup.contrast, self._seen)[0] > PLAIN_CONTRAST or self._steep_rim(0.8) > 0.3
             )
+        if self._closeup.blur_px > texture.sharp.blur_px and share(BRIGHTER | TINTED) < 0.3:
+            return False  # blurred, a dark stain has as good an edge as a part
         gleams = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not (texture.broad or texture.mark_px > 1)
         if gleams and not self._thicker_than(least_width_px):
             return False

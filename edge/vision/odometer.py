@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
-from edge.vision.lanes import Edges, find_shift, grain_likeness, moving_edges, read_edges, sample_px
+from edge.vision.lanes import Edges, Match, find_shift, grain_likeness, moving_edges, read_edges, sample_px
 from edge.vision.speedometer import Speedometer
 from models.base.pictures import Picture
 
@@ -43,7 +43,7 @@ class Odometer:
 
     @property
     def certainty(self) -> float:
-        """Of the last measurement. A diagonal weave also fits along the wrong axis, but its grain does not."""
+        """Of the last measurement. A diagonal weave also fits the wrong axis, but its grain does not."""
         if self._matched is None:
             return 0.0
         edges, key, match = self._matched

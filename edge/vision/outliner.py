@@ -23,7 +23,7 @@ from edge.vision.grid import Grid
 from edge.vision.lookalikes import Candidate
 from edge.vision.morphology import closed, opened, share_of
 from edge.vision.sighting import Sighting, sight
-from edge.vision.texture import Detail, Texture
+from edge.vision.texture import Texture
 from models.base.pictures import Picture
 
 
@@ -40,23 +40,23 @@ class Outliner:
             np.zeros((h, w), np.uint8), [blob.contour], -1, 255, cv2.FILLED, offset=(-x, -y)
         )
 
-        def find(detail: Detail) -> list[Piece]:
-            closeup = look_closely(frame, cells, own, detail, self.grid, self.belt, self.seam_cells)
-            return self._find(closeup, own, detail.blur_px)
-
-        pieces = find(self.texture.sharp)
-        if self.texture.broad and _area(pieces) < 0.45 * blob.area_px:
-            # A part that hides in a rough belt shows once the roughness is blurred away.
-            hidden = find(self.texture.broad)
+        closeup = look_closely(frame, cells, own, self.texture.sharp, self.grid, self.belt, self.seam_cells)
+        pieces, broad = self._find(closeup, own), self.texture.broad
+        if (
+            broad
+            and _area(pieces) < 0.45 * blob.area_px
+            and cv2.countNonZero(closeup.evidence) > 0.1 * blob.area_px
+        ):
+            # A part that only glints through a rough belt shows once the roughness is blurred away.
+            hidden = self._find(
+                look_closely(frame, cells, own, broad, self.grid, self.belt, self.seam_cells), own
+            )
             pieces = hidden if _area(hidden) > 1.15 * _area(pieces) else pieces
         origin = self.grid.to_frame(cells)[:2]
-        return [
-            sight(frame, mask, origin, None if single else "touching", self.grid, self.belt, self.mm_per_px)
-            for mask, single in pieces
-        ]
+        return [sight(frame, piece, origin, self.grid, self.belt, self.mm_per_px) for piece in pieces]
 
-    def _find(self, closeup: Closeup, own: Picture, blur_px: int) -> list[Piece]:
-        mask, close_px = self._part_pixels(closeup), self.grid.close_px + blur_px - 3
+    def _find(self, closeup: Closeup, own: Picture) -> list[Piece]:
+        mask, close_px = self._part_pixels(closeup), self.grid.close_px + closeup.blur_px - 3
         found = self._parts(mask, closeup, own, close_px)
         if len(found) > 1 and not all(candidate.striking for _, _, candidate in found):
             # Faint pieces side by side are sooner one part that is nearly as bright as the belt.
@@ -64,7 +64,7 @@ class Outliner:
         return [
             piece
             for body, contour, _ in found
-            for piece in split_clump(_trimmed(body, closeup.contrast, blur_px + 2), contour, closeup)
+            for piece in split_clump(_trimmed(body, closeup.contrast, closeup.blur_px + 2), contour, closeup)
         ]
 
     def _part_pixels(self, closeup: Closeup) -> Picture:
@@ -104,11 +104,14 @@ class Outliner:
         # Opened while solid: all that shows of a part as bright as the belt may be its thin rim.
         solid = opened(solid, max(grid.open_px, self.texture.hole_px * 2 // 3) + 1)
         for contour in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            points = contour[:, 0] // grid.cell_px
+            if cv2.contourArea(contour) < grid.min_area_px:
+                continue
+            body = cv2.drawContours(np.zeros_like(mask), [contour], -1, 255, cv2.FILLED)
             # The edge of a neighbour may reach in here; it has a blob of its own.
-            ours = np.count_nonzero(own[points[:, 1], points[:, 0]]) > len(points) / 6
-            if ours and cv2.contourArea(contour) >= grid.min_area_px:
-                body = cv2.drawContours(np.zeros_like(mask), [contour], -1, 255, cv2.FILLED)
+            if (
+                share_of(own, body[grid.cell_px // 2 :: grid.cell_px, grid.cell_px // 2 :: grid.cell_px])
+                > 0.2
+            ):
                 if bores := [hole for hole in holes if _is_bore(hole, contour, body)]:
                     cv2.drawContours(body, bores, -1, 0, cv2.FILLED)
                 yield body, contour

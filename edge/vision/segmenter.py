@@ -52,7 +52,10 @@ class Segmenter:
                 still & striking & cv2.compare(beside[1:-1, 1:-1], 1, cv2.CMP_EQ), RAIL_MARGIN_CELLS
             )
         if still is not None or belt.patched:
-            belt.absorb(cells, np.zeros_like(rails) if still is None else still & ~rails)
+            belt.absorb(
+                blurred(cells, self.texture.coarse.blur_px),
+                np.zeros_like(rails) if still is None else still & ~rails,
+            )
         usable = self._masked & ~rails
         if cv2.countNonZero(rails) == 0:
             belt.usable = self._masked

@@ -7,6 +7,7 @@ import numpy as np
 
 from edge.parts import Flaw
 from edge.vision.belt_model import BeltModel
+from edge.vision.clumps import Piece
 from edge.vision.geometry import Box
 from edge.vision.grid import Grid
 from models.base.pictures import Picture
@@ -23,20 +24,21 @@ class Sighting:
     """The centroid in the whole frame, whose top left corner is 0, 0."""
     y: float
     area_px: float
+    split: bool = False
+    """It was taken out of a clump."""
 
 
 def sight(
     frame: Picture,
-    mask: Picture,
+    piece: Piece,
     origin: tuple[int, int],
-    flaw: Flaw | None,
     grid: Grid,
     belt: BeltModel,
     mm_per_px: float | None,
 ) -> Sighting:
-    """Cuts out the part that `mask` shows at `origin`, as it would look in even, steady light."""
-    x, y, w, h = cv2.boundingRect(mask)
-    mask = mask[y : y + h, x : x + w]
+    """Cuts out the part that a mask at `origin` shows, as it would look in even, steady light."""
+    x, y, w, h = cv2.boundingRect(piece.mask)
+    mask = piece.mask[y : y + h, x : x + w]
     x, y = x + origin[0], y + origin[1]
     within = centroid(mask)
     centre_x, centre_y = x + within[0], y + within[1]
@@ -45,10 +47,11 @@ def sight(
     right, bottom = min(x + w + margin, frame.shape[1]), min(y + h + margin, frame.shape[0])
     image = _evenly_lit(frame[top:bottom, left:right], centre_x, centre_y, grid, belt)
     framed = cv2.copyMakeBorder(mask, y - top, bottom - y - h, x - left, right - x - w, cv2.BORDER_CONSTANT)
+    flaw: Flaw | None = None if piece.single else "touching"
     if _is_cut(mask, (x, y, w, h), grid, belt.usable):
         flaw = "partial"
     view = View(image, framed, mm_per_px, (left, top), frame)
-    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, cv2.countNonZero(mask))
+    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, cv2.countNonZero(mask), piece.split)
 
 
 def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:

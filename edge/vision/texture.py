@@ -29,6 +29,7 @@ SIGMAS = 4.0
 THIN_MARK = 1 / 70
 """The widest line on the belt that is not taken for a part, as a share of the view."""
 SAMPLES = 8000
+LEAST_TINT_LEVELS = 6.0
 LEAST_HOLES = 30
 COULD_BE_MARK = np.array([255 * bool(bits & DARKER and not bits & VIVID) for bits in range(256)], np.uint8)
 ROUGH = 0.2
@@ -153,7 +154,9 @@ def _tolerance(
         darker=float(np.clip(SIGMAS * sigma, 0.11, 0.6)),
         brighter=float(np.clip(SIGMAS * sigma, 0.12, 1.2)),
         edge=float(np.clip(2.5 * np.median((steepness / level)[bare]), 0.08, 0.6)),
-        colour=tuple(np.clip(colour, 0.06, 0.3).tolist()),
+        colour=tuple(
+            np.clip(colour, max(0.06, LEAST_TINT_LEVELS / max(np.median(level), DIM_LEVEL)), 0.3).tolist()
+        ),
     )
 
 

@@ -76,6 +76,8 @@ class Track:
         self.spot = spot
         self.sightings = [sighting]
         self.hits = 1
+        self.splits = int(sighting.split)
+        """The looks in which it was taken out of a clump."""
         self.misses = 0
         self.vanished = False
         """In the last look, the belt was bare where it should have been."""
@@ -116,6 +118,7 @@ class Track:
     def see(self, sighting: Sighting, spot: Spot, travel_px: float) -> None:
         before = self.spot
         self.hits += 1
+        self.splits += sighting.split
         if not self.decided:
             self.sightings.append(sighting)
             if len(self.sightings) > KEPT_SIGHTINGS:

@@ -35,6 +35,9 @@ class Patch:
     tracks: list[Track] = field(default_factory=list)
 
 
+Found = tuple[Sighting, Spot, Patch]
+
+
 class Tracker:
     def __init__(self, grid: Grid, heading: Heading) -> None:
         self.grid, self.heading = grid, heading
@@ -54,6 +57,8 @@ class Tracker:
         self._departed: deque[Track] = deque(maxlen=REMEMBERED_PARTS)
         self._numbers = itertools.count(1)
         self._slopes: deque[float] = deque(maxlen=31)
+        self._leaving_from_px = 0.0
+        """Parts beyond this may be in a blob that is leaving the view, which is not outlined."""
         self._first_look = True
 
     def look(
@@ -74,11 +79,14 @@ class Tracker:
         while self._departed and travel_px - self._departed[-1].spot.tail < end:
             self.tracks.append(self._departed.pop())  # the belt ran backwards, and brought it back
         known, self._patches = self._patches, []
+        self._leaving_from_px = end - self.step_px / 2
         followed: set[Track] = set()
-        found: list[tuple[Sighting, Spot, Patch]] = []
+        found: list[Found] = []
         for blob in blobs:
             past, across = self.heading.to_belt(blob.x, blob.y)
             tail, head, _, _ = self.heading.extent(self.grid.to_frame(blob.cells))
+            if head > end - 1:
+                self._leaving_from_px = min(self._leaving_from_px, tail - self.grid.cell_px)
             if self._too_near_an_end(tail, head, view) or (head + past) / 2 < first_outline_px:
                 continue
             patch = Patch(travel_px - past, across, blob.area_px, travel_px, 1)
@@ -97,7 +105,8 @@ class Tracker:
                     if not (self._too_near_an_end(*ends, view) or self._is_sliver(sighting, spot)):
                         found.append((sighting, spot, patch))
             self._patches.append(patch)
-        self._match(found, [track for track in self.tracks if track not in followed], travel_px)
+        unseen = [track for track in self.tracks if track not in followed]
+        self._match(self._without_known_clumps(found, unseen, travel_px), unseen, travel_px)
         parts = self._decide(travel_px, stride_px)
         self._first_look = False
         open_tracks = [track for track in self.tracks if not track.decided and not track.misses]
@@ -152,9 +161,23 @@ class Tracker:
             return True
         return abs(travel_px - patch.outlined_at_px) > 0.4 * self.step_px
 
-    def _match(
-        self, found: list[tuple[Sighting, Spot, Patch]], tracks: list[Track], travel_px: float
-    ) -> None:
+    def _without_known_clumps(self, found: list[Found], unseen: list[Track], travel_px: float) -> list[Found]:
+        """Parts that have twice been taken out of a clump stay apart, also in a look that fails to split it."""
+        clumped = [track for track in unseen if track.splits > 1]
+        rest = []
+        for sighting, spot, patch in found:
+            inside = [t for t in clumped if spot.area_px > 1.5 * t.spot.area_px and spot.covers(t.spot) > 0.8]
+            if len(inside) < 2:
+                rest.append((sighting, spot, patch))
+                continue
+            for track in inside:
+                track.follow(0, 0, travel_px)
+                patch.tracks.append(track)
+                clumped.remove(track)
+                unseen.remove(track)
+        return rest
+
+    def _match(self, found: list[Found], tracks: list[Track], travel_px: float) -> None:
         """Nearest first. What is left over is a new part, or a piece of a known one."""
         expected = [track.expected for track in tracks]
         pairs = []
@@ -198,7 +221,8 @@ class Tracker:
                 continue
             covered = max((spot.covers(expected[known]) for _, spot, _ in found), default=0)
             track.swallowed += covered > 0.8
-            track.vanished |= covered < 0.3 and travel_px - expected[known].head < self.view[1] - self.step_px
+            unwatched = travel_px - expected[known].tail > self._leaving_from_px
+            track.vanished |= covered < 0.3 and not unwatched
 
     def _decide(self, travel_px: float, stride_px: float) -> list[SeenPart]:
         entry, end = self.view
