@@ -65,14 +65,13 @@ def load(bundle: Bundle, settings: ClassifierSettings) -> Recogniser:
     if labels := bundle.meta.get("labels"):
         detector = open_detector(bundle, len(labels), deep)
         return DetectorRecogniser(labels, detector, judge_by_score(labels, strictness))
-    envelope = Envelope.load(bundle.children["envelope"])
-    if bundle.meta["backend"] in CNNS:
+    backend, envelope = bundle.meta["backend"], Envelope.load(bundle.children["envelope"])
+    if backend in CNNS:
         return cnn.CnnRecogniser(bundle, deep, envelope, strictness)
     detector = open_detector(bundle, len(envelope.labels), deep)
-    recogniser = DetectorRecogniser(envelope.labels, detector, judge_by_envelope(envelope, strictness))
-    if bundle.meta["backend"] == "hybrid":
-        return HybridRecogniser(ClassicRecogniser(bundle.children["classic"], strictness), recogniser)
-    return recogniser
+    svm = ClassicRecogniser(bundle.children["classic"], strictness) if backend == "hybrid" else None
+    recogniser = DetectorRecogniser(envelope.labels, detector, judge_by_envelope(envelope, strictness, svm))
+    return HybridRecogniser(svm, recogniser) if svm else recogniser
 
 
 def load_own(settings: ClassifierSettings) -> Recogniser:

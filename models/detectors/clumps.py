@@ -47,6 +47,15 @@ def _patches(mask: Picture, least_area_px: float) -> list[Picture]:
     return [cv2.compare(numbers, number, cv2.CMP_EQ) for number in large]
 
 
+def _with_smooth_seams(mask: Picture, blob: Picture) -> Picture:
+    """Takes off the bumps where a piece meets its neighbours, which would make it unlike its kind."""
+    side = 2 * int(cv2.distanceTransform(mask, cv2.DIST_L2, 3).max().clip(1, min(mask.shape))) + 1
+    at_seam = cv2.dilate(blob & ~mask, np.ones((side + 2, side + 2), np.uint8))
+    majority = cv2.compare(cv2.blur(mask, (side, side)), 127, cv2.CMP_GT)
+    smooth = cv2.copyTo(majority, at_seam, mask.copy())
+    return smooth if smooth.any() else mask
+
+
 def _cut(view: View, share: Picture, step_px: int) -> View:
     """The view of one share of the coarse mask, with the blob's own outline at full resolution."""
     x, y, width, height = cv2.boundingRect(share)
@@ -57,7 +66,7 @@ def _cut(view: View, share: Picture, step_px: int) -> View:
     left, top = left * step_px, top * step_px
     window = np.s_[top : top + share.shape[0], left : left + share.shape[1]]
     blob = view.mask[window]
-    mask = blob & share[: blob.shape[0], : blob.shape[1]]
+    mask = _with_smooth_seams(blob & share[: blob.shape[0], : blob.shape[1]], blob)
     origin = (view.origin[0] + left, view.origin[1] + top)
     return replace(view, image=view.image[window].copy(), mask=mask, origin=origin)
 

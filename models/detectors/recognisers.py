@@ -2,24 +2,34 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from models.classifiers.envelope import Envelope
+from models.classifiers.envelope import Envelope, Judgement
 from models.detectors.clumps import Piece, share_out
 from models.detectors.finders import Detector
 from models.detectors.shapes import Detection
 from models.parts import Recogniser, Recognition, View
 
+SURE = 0.98
+"""Of this confidence in a label, the hybrid's SVM needs no second opinion."""
+
 Judge = Callable[[Sequence[View], Sequence[Detection]], Recognition]
 """Decides on one part, from its views and what was detected in them."""
 
 
-def judge_by_envelope(envelope: Envelope, strictness: float) -> Judge:
-    """A network names a kind for anything at all, so the part must also look like that kind's samples."""
+def judge_by_envelope(envelope: Envelope, strictness: float, svm: Recogniser | None = None) -> Judge:
+    """A network names a kind for anything at all, so the part must also look like that kind's samples.
+
+    An SVM gets an equal say, so a part on which the two disagree has no label.
+    """
 
     def judge(views: Sequence[View], found: Sequence[Detection]) -> Recognition:
-        return envelope.judge(views, np.mean([each.probabilities for each in found], axis=0), strictness)
+        odds = np.mean([each.probabilities for each in found], axis=0)
+        if svm:
+            odds = (odds + cast(Judgement, svm.recognise(views)[0]).probabilities) / 2
+        return envelope.judge(views, odds, strictness)
 
     return judge
 
@@ -63,7 +73,7 @@ class DetectorRecogniser:
 
 @dataclass(frozen=True)
 class HybridRecogniser:
-    """The SVM for parts that lie alone, and the detector only for what may be a clump."""
+    """The SVM for parts that lie alone. The detector is for what may be a clump, and for second opinions."""
 
     svm: Recogniser
     detector: DetectorRecogniser
@@ -73,7 +83,8 @@ class HybridRecogniser:
         return self.svm.labels
 
     def recognise(self, views: Sequence[View]) -> list[Recognition]:
-        alone = self.svm.recognise(views)
-        if alone[0].label is None and len(pieces := self.detector.pieces(views[0])) > 1:
-            return self.detector.judge_pieces(pieces)
-        return alone
+        [alone] = self.svm.recognise(views)
+        if alone.label and (alone.confidence or 0) >= SURE:
+            return [alone]
+        answers = self.detector.recognise(views)
+        return answers if len(answers) > 1 or answers[0].best_guess else [replace(alone, label=None)]
