@@ -145,7 +145,10 @@ class AgainstGoldens:
 
     def _prepare(self, path: Path) -> tuple[View, Checks]:
         view = whole(read_photo(path), self._mm_per_px)
-        return view, untaught_checks(self._settings, view, self._read_golden(self._goldens[path]))
+        golden = self._read_golden(self._goldens[path])
+        if not 0.7 < view.mask.size / golden.shape[0] / golden.shape[1] < 1.4:
+            log.warning("%s is not the size of its golden. They are taken to be at the same scale.", path)
+        return view, untaught_checks(self._settings, view, golden)
 
 
 class _Parts:

@@ -11,10 +11,12 @@ import numpy as np
 from models.base.pictures import Picture
 from models.classifiers.stored import Stored
 from models.defects.evidence import Affine, Evidence, Heat, onto_standard, onto_view, peak, size_of
-from models.defects.standard import Placed
+from models.defects.standard import Placed, is_surface
 from models.parts import View
 
-USUAL_SHARE = 0.98
+USUAL_SHARE, NOW_AND_THEN = 0.98, 0.997
+SLACK_PX, SURFACE_SLACK_PX = 1, 3
+"""How far a usual response wanders, in standard pixels. Nothing fixes where a surface lies."""
 FEW_NOTES = 5
 """With fewer good samples than this, the built-in limit is never tightened."""
 OUTSIDE_AREA = 1e6
@@ -41,36 +43,38 @@ class Filter(Stored):
 class Allowance(Stored):
     filter: Filter
     usual: np.ndarray
-    """The size of the standard picture. An edge or a stamp that all good parts have is no defect."""
+    """The standard picture × bright and dark. An edge or a stamp that all good parts have is no defect."""
 
     def look(self, placed: Placed) -> Evidence:
         response = self.filter.respond(placed)
         heat = response.heat
-        if self.usual.min() < self.usual.max():
-            heat = heat * onto_view(1 / self.usual, response.to_view, size_of(heat))
-        elif self.usual[0, 0] != 1:
-            heat = heat / self.usual[0, 0]
-        return Evidence(peak(heat), lambda: heat, response.standard)
+        if (self.usual != 1).any():
+            bright, dark = cv2.split(onto_view(1 / self.usual, response.to_view, size_of(heat)))
+            heat = np.maximum(heat, 0) * bright + np.minimum(heat, 0) * dark
+        return Evidence(peak(heat), lambda: heat, response.to_view, response.standard)
 
 
 def note_response(filter: Filter, placed: Placed) -> np.ndarray:
-    """The greatest response near each pixel of the standard picture."""
+    """The greatest bright and dark response near each pixel of the standard picture."""
     response = filter.respond(placed)
-    reach = 2 * math.ceil(np.linalg.norm(response.to_view[:, :2], 2) + 1) + 1
-    heat = cv2.dilate(np.abs(response.heat), np.ones((reach, reach), np.uint8))
-    return onto_standard(heat, response.to_view, size_of(placed.mask), cv2.BORDER_REPLICATE)
+    slack_px = SURFACE_SLACK_PX if is_surface(placed.view) else SLACK_PX
+    reach = 2 * math.ceil(np.linalg.norm(response.to_view[:, :2], 2) * slack_px + 1) + 1
+    sides = cv2.dilate(cv2.merge([response.heat, -response.heat]), np.ones((reach, reach), np.uint8))
+    return onto_standard(sides, response.to_view, size_of(placed.mask), cv2.BORDER_REPLICATE)
 
 
 def fit_allowance(filter: Filter, notes: Sequence[np.ndarray], area: np.ndarray) -> Allowance:
-    usual = np.ones(area.shape, np.float32)
+    usual, outside = np.ones((*area.shape, 2), np.float32), area == 0
     if notes:
-        rank = math.ceil(USUAL_SHARE * (len(notes) - 1))
-        usual = cv2.dilate(np.partition(np.array(notes), rank, axis=0)[rank], None)
-        typical = np.median(usual[usual > 0.1]) if usual.max() > 0.1 else 0
-        usual = np.maximum(
-            usual, max(float(typical), filter.LEAST_ALLOWANCE if len(notes) >= FEW_NOTES else 1)
-        )
-    return Allowance(filter, np.where(area > 0, usual, np.float32(OUTSIDE_AREA)))
+        stack, rank = np.stack(notes, axis=-1), math.ceil(USUAL_SHARE * (len(notes) - 1))
+        usual = cv2.dilate(np.partition(stack, rank)[..., rank], None)
+        typical = float(np.median(usual[usual > 0.1])) if usual.max() > 0.1 else 0
+        usual = np.maximum(usual, max(typical, filter.LEAST_ALLOWANCE if len(notes) >= FEW_NOTES else 1))
+        # Lint that good parts have now and then is bright, say. That must not dull the eye for dark cracks.
+        peaks = (stack[~outside] / usual[~outside][..., None]).max(axis=0)
+        usual *= np.maximum(np.quantile(peaks, NOW_AND_THEN, axis=1), 1)
+    usual[outside] = OUTSIDE_AREA
+    return Allowance(filter, usual)
 
 
 def without_belt(view: View, bright_part: bool) -> Picture:

@@ -34,6 +34,7 @@ class Look:
     evidence: dict[str, Evidence]
     limits: dict[str, float]
     outlines: dict[str, tuple[float, float]]
+    area: Picture
 
     @property
     def scores(self) -> list[float]:
@@ -65,6 +66,8 @@ class Look:
 @dataclass(eq=False)
 class Checks:
     standard: Standard
+    area: Picture
+    """The size of the standard picture, 1 where it is inspected."""
     by_name: dict[str, Check]
     limits: dict[str, float] = field(default_factory=dict)
 
@@ -74,7 +77,9 @@ class Checks:
         outlines = {
             name: OUTLINES[type(getattr(check, "filter", check))] for name, check in self.by_name.items()
         }
-        return Look(view, evidence, {name: self.limits.get(name, 1.0) for name in evidence}, outlines)
+        return Look(
+            view, evidence, {name: self.limits.get(name, 1.0) for name in evidence}, outlines, self.area
+        )
 
     def judge(self, views: Sequence[View]) -> tuple[float, Look]:
         """A part's score, that of its worst check over its views, and the look that shows it best."""
@@ -86,13 +91,15 @@ class Checks:
 
     def bundle(self) -> Bundle:
         children = {name: check.bundle() for name, check in self.by_name.items()}
-        return Bundle({"limits": self.limits}, children={"standard": self.standard.bundle()} | children)
+        return Bundle(
+            {"limits": self.limits}, {"area": self.area}, {"standard": self.standard.bundle()} | children
+        )
 
     @classmethod
     def load(cls, bundle: Bundle) -> "Checks":
         limits = bundle.meta["limits"]
         by_name: dict = {name: Stored.load(bundle.children[name]) for name in limits}
-        return cls(Standard.load(bundle.children["standard"]), by_name, limits)
+        return cls(Standard.load(bundle.children["standard"]), bundle.arrays["area"], by_name, limits)
 
 
 def surface_filters(settings: LabelInspection, view: View) -> dict[str, Filter]:
@@ -115,6 +122,6 @@ def inspected_area(settings: LabelInspection, standard: Standard) -> Picture:
 def untaught_checks(settings: LabelInspection, view: View, golden: Picture | None = None) -> Checks:
     """With built-in limits. The standard picture is the golden, or else the view itself."""
     filters = ({} if golden is None else {"template": Golden(golden)}) | surface_filters(settings, view)
-    standard = Standard(1.0, None, (64, 64))
+    standard = Standard(1.0, None, (100, 100))
     area = inspected_area(settings, standard)
-    return Checks(standard, {name: fit_allowance(each, [], area) for name, each in filters.items()})
+    return Checks(standard, area, {name: fit_allowance(each, [], area) for name, each in filters.items()})

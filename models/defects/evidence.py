@@ -23,6 +23,7 @@ class Evidence:
     """The peak of the heat."""
     heat: Callable[[], Heat]
     """Drawn on demand, since a good part needs none."""
+    to_view: Affine
     standard: Picture | None = None
     """The golden picture, laid over the view."""
 

@@ -55,9 +55,10 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
             f"an estimate. There are {len(order)}; teach {parts_needed(rate)} or more."
         )
     samples = [sample for place, sample in enumerate(samples) if place not in goldens]
-    lesson = _Lesson(samples, learners, standard, inspected_area(settings, standard))
+    area = inspected_area(settings, standard)
+    lesson = _Lesson(samples, learners, standard, area)
     if len(samples) < FEW_NOTES:
-        return Checks(standard, lesson.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0))
+        return Checks(standard, area, lesson.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0))
 
     scores = lesson.held_out_scores()
     learnt = learn_limits(scores, rate)
@@ -74,7 +75,7 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
             f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "
             "Remove bad samples; if their outlines are wrong, improve the light or use a belt that contrasts."
         )
-    return Checks(standard, lesson.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True)))
+    return Checks(standard, area, lesson.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True)))
 
 
 class _Lesson:

@@ -13,7 +13,7 @@ from models.defects.standard import Placed
 
 GREY_LEVELS_PER_PX = 4
 """An element is as tall as its radius, at this rate."""
-LIMIT = 0.4
+LIMIT = 0.35
 """As a share of the picture's contrast."""
 LEAST_CONTRAST = 100
 
@@ -57,7 +57,8 @@ class Morphology(Filter):
         grey = as_grey(without_belt(placed.view, self.bright_part)).astype(np.int16)
         contrast = max(float(np.ptp(np.percentile(grey[::3, ::3], [1, 99]))), LEAST_CONTRAST)
         bright, dark = (
-            cv2.blur(side - opening(side, self.element, self.element_px), (3, 3)) for side in (grey, -grey)
+            cv2.GaussianBlur(side - opening(side, self.element, self.element_px), (3, 3), 0)
+            for side in (grey, -grey)
         )
         heat = np.where(bright > dark, bright, -dark) * np.float32(1 / (LIMIT * contrast))
         return Response(heat, placed.to_view)

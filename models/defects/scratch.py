@@ -24,7 +24,7 @@ FLANK_PX = 2
 HALVINGS = 3
 """Each halving of the picture finds scratches twice as wide."""
 LEAST_SIDE_PX = 20
-TILE_PX = 320
+TILE_PX = 160
 LEAST_SPREAD = 0.4
 """In grey levels."""
 LIMIT = 2.2

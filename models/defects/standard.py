@@ -23,7 +23,7 @@ MOST_ZOOM = 1.34
 MARGIN_PX = 14
 MOST_HOLES = 200
 RINGS, ANGLES = 28, 192
-MOST_FACES, FACE_CANDIDATES = 3, 48
+MOST_FACES, FACE_CANDIDATES = 6, 48
 ELONGATED = 2.5
 """Above this ratio of second moments, the long axis gives the angle better than the rings do."""
 
@@ -94,9 +94,9 @@ class _Shrunk:
         layers = cv2.blur(cv2.merge([relief, self.mask * np.float32(0.03)]), (3, 3))
         flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
         polar = cv2.warpPolar(layers, (RINGS, ANGLES), self.centre.tolist(), radius_px / self.zoom, flags)
-        spectrum = np.fft.rfft((polar * np.sqrt(np.arange(RINGS))[:, None]).reshape(ANGLES, -1), axis=0)
+        spectrum = np.fft.rfft(polar.reshape(ANGLES, -1), axis=0)
         spectrum[0] = 0
-        spectrum[1, ::2] = 0  # a relief that is stronger on one side shows the lamp, not the part
+        spectrum[:3, ::2] = 0  # relief that is stronger along one axis shows the lamp, not the part
         return (spectrum * math.sqrt(ANGLES / 2) / (np.linalg.norm(spectrum) + 1e-6)).astype(np.complex64)
 
 

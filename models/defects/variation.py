@@ -12,6 +12,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from models.base.errors import BeltsortError
 from models.base.pictures import as_colour, as_grey
 from models.classifiers.stored import Stored
 from models.defects.evidence import Evidence, Heat, magnify, onto_view, size_of
@@ -101,7 +102,7 @@ class Variation(Stored):
             drawn = onto_view(np.pad(grid, 1), to_view, size_of(placed.view.mask))
             return drawn * np.float32(distances.max() / max(drawn.max(), 1e-6))
 
-        return Evidence(float(distances.max()), heat)
+        return Evidence(float(distances.max()), heat, placed.to_view)
 
 
 def fit_variation(described: Sequence[np.ndarray], area: np.ndarray) -> Variation:
@@ -109,6 +110,8 @@ def fit_variation(described: Sequence[np.ndarray], area: np.ndarray) -> Variatio
     cells = np.array(described[:MOST_VIEWS])
     covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.25).astype(np.uint8), None)
     places = (covered & cv2.resize(area, size_of(covered), interpolation=cv2.INTER_NEAREST_EXACT)) > 0
+    if not places.any():
+        raise BeltsortError("The inspected area misses the part.", "Widen area_x and area_y.")
     neighbours = _neighbours(places)
     rows = cells.reshape(len(cells), places.size, -1)[:, neighbours].reshape(len(cells), len(neighbours), -1)
     means = rows.mean(axis=0)
