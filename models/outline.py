@@ -6,7 +6,7 @@ import numpy as np
 from models.base.pictures import Picture
 
 ELONGATED = 1.3
-RIM_PX = 0.5
+RIM_PX = 0.25
 """An outline runs through the centres of the outermost pixels, a little inside the true edge."""
 
 

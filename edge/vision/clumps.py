@@ -28,6 +28,7 @@ class Piece(NamedTuple):
     single: bool
     """It looks like one part."""
     split: bool = True
+    faint: bool = False
 
 
 Core = tuple[int, int, float]

@@ -1,6 +1,6 @@
 """Tells a part from a stain, a gleam, a rib or a place where hinge lines meet."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -25,7 +25,14 @@ class Candidate:
     @property
     def striking(self) -> bool:
         """Little of such a part can hide against the belt."""
-        return self._share(STRONG | VIVID | PALE) > 0.5
+        return self._share(STRONG | VIVID | PALE | DEEP) > 0.5 and self._plain
+
+    @cached_property
+    def _plain(self) -> bool:
+        return bool(cv2.mean(self._closeup.contrast, self._seen)[0] > PLAIN_CONTRAST)
+
+    def slight(self, width_px: float) -> bool:
+        return not (self.striking and self._thicker_than(width_px)) and not self._thicker_than(2 * width_px)
 
     def is_part(self, texture: Texture, least_width_px: float) -> bool:
         share = self._share
@@ -38,9 +45,7 @@ class Candidate:
             or share(PALE) > 0.5
             or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3
         ):
-            return (
-                cv2.mean(self._closeup.contrast, self._seen)[0] > PLAIN_CONTRAST or self._steep_rim(0.8) > 0.3
-            )
+            return self._plain or self._steep_rim(0.8) > 0.3
         if self._closeup.blur_px > texture.sharp.blur_px and share(BRIGHTER | TINTED) < 0.3:
             return False  # blurred, a dark stain has as good an edge as a part
         gleams = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not (texture.broad or texture.mark_px > 1)

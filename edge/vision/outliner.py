@@ -58,13 +58,13 @@ class Outliner:
     def _find(self, closeup: Closeup, own: Picture) -> list[Piece]:
         mask, close_px = self._part_pixels(closeup), self.grid.close_px + closeup.blur_px - 3
         found = self._parts(mask, closeup, own, close_px)
-        if len(found) > 1 and not all(candidate.striking for _, _, candidate in found):
-            # Faint pieces side by side are sooner one part that is nearly as bright as the belt.
+        if len(found) > 1 and all(candidate.slight(self.grid.min_area_px**0.5) for _, _, candidate in found):
+            # Slight pieces side by side are sooner one part that is nearly as bright as the belt.
             found = self._parts(mask, closeup, own, 2 * close_px + 3) or found
         return [
-            piece
-            for body, contour, _ in found
-            for piece in split_clump(_trimmed(body, closeup.contrast, closeup.blur_px + 2), contour, closeup)
+            piece._replace(faint=not candidate.striking)
+            for body, contour, candidate in found
+            for piece in split_clump(_trimmed(body, closeup), contour, closeup)
         ]
 
     def _part_pixels(self, closeup: Closeup) -> Picture:
@@ -131,11 +131,16 @@ def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:
     )
 
 
-def _trimmed(body: Picture, contrast: Picture, reach: int) -> Picture:
-    """A threshold just above the belt takes in the blur around a part. Its edge is at half the contrast."""
-    window = np.ones((reach, reach), np.uint8)
-    core = cv2.erode(body, window[1:-1, 1:-1])
-    trimmed = body & (core | cv2.compare(contrast, cv2.dilate(contrast, window) // 5 * 2, cv2.CMP_GE))
+def _trimmed(body: Picture, closeup: Closeup) -> Picture:
+    """A threshold just above the belt takes in the blur around a part, whose edge is at half the contrast.
+
+    A dark rim may also be the shadow under the part; a bright one is the part itself, sloping away.
+    """
+    window = np.ones((5, 5), np.uint8)
+    contrast, half = closeup.contrast, cv2.dilate(closeup.contrast, window) >> 1
+    dark = having(closeup.evidence, DARKER)
+    faint = (cv2.compare(contrast, half, cv2.CMP_LT) & dark) | cv2.compare(contrast, half >> 1, cv2.CMP_LT)
+    trimmed = body & ~(faint & ~cv2.erode(body, window[1:-1, 1:-1]))
     return trimmed if cv2.countNonZero(trimmed) else body
 
 

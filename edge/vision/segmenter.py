@@ -6,15 +6,14 @@ import cv2
 import numpy as np
 
 from edge.vision.belt_model import BeltModel
-from edge.vision.evidence import ANY, STRONG, VIVID, compare, having
+from edge.vision.evidence import ANY, compare, having
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.morphology import closed, grow, opened
 from edge.vision.outliner import Outliner
+from edge.vision.rails import find_rails
 from edge.vision.texture import blurred, learn_texture
 from models.base.pictures import Picture
-
-RAIL_MARGIN_CELLS = 7
 
 
 class Segmenter:
@@ -34,33 +33,28 @@ class Segmenter:
         return self._clean(having(self.texture.without_marks(self.compare(cells), self.grid.cell_px), ANY))
 
     def compare(self, cells: Picture) -> Picture:
-        blur, tolerance = self.texture.coarse
-        return self.belt.compare(blurred(cells, blur), tolerance)
+        evidence, calm = self.belt.compare(cells, self.texture.coarse), self.texture.calm
+        if calm:
+            bare = blurred(self.belt.picture, calm.blur_px) if self.belt.patched else self.belt.picture
+            evidence |= (
+                compare(blurred(cells, calm.blur_px), bare, self.belt.gain, calm.tolerance)[0]
+                & self.belt.usable
+            )
+        return evidence
 
     def set_aside(self, cells: Picture, still: Picture | None) -> None:
         """Rails are ignored, with a margin for a shaking camera. Glare and dirt become background."""
         belt = self.belt
         if still is None and belt.usable is self._masked and not belt.patched:
             return
-        evidence = compare(cells, belt.picture, belt.gain, self.texture.coarse.tolerance)[0]
-        striking = having(evidence, STRONG | VIVID)
-        rails = self._masked & ~belt.usable & grow(having(evidence, ANY), RAIL_MARGIN_CELLS)
-        if still is not None:
-            beside = np.pad(still | ~belt.usable, 1, constant_values=255)
-            cv2.floodFill(beside, None, (0, 0), 1)
-            rails |= grow(
-                still & striking & cv2.compare(beside[1:-1, 1:-1], 1, cv2.CMP_EQ), RAIL_MARGIN_CELLS
-            )
-        if still is not None or belt.patched:
-            belt.absorb(
-                blurred(cells, self.texture.coarse.blur_px),
-                np.zeros_like(rails) if still is None else still & ~rails,
-            )
-        usable = self._masked & ~rails
+        still = np.zeros_like(self._masked) if still is None else still
+        evidence = compare(cells, belt.picture, belt.gain, self.texture.coarse)[0]
+        rails = find_rails(self._masked & ~belt.usable, still, evidence, self._masked)
+        belt.absorb(cells, still & ~rails)
         if cv2.countNonZero(rails) == 0:
             belt.usable = self._masked
-        elif cv2.countNonZero(usable[::8, ::8]):
-            belt.usable = usable
+        elif cv2.countNonZero((self._masked & ~rails)[::8, ::8]):
+            belt.usable = self._masked & ~rails
 
     def follow_light(self, cells: Picture, mask: Picture, moved: bool) -> None:
         self.belt.follow_light(cells, mask)

@@ -24,8 +24,9 @@ class Sighting:
     """The centroid in the whole frame, whose top left corner is 0, 0."""
     y: float
     area_px: float
-    split: bool = False
+    split: bool
     """It was taken out of a clump."""
+    faint: bool
 
 
 def sight(
@@ -51,7 +52,9 @@ def sight(
     if _is_cut(mask, (x, y, w, h), grid, belt.usable):
         flaw = "partial"
     view = View(image, framed, mm_per_px, (left, top), frame)
-    return Sighting(view, flaw, (x, y, w, h), centre_x, centre_y, cv2.countNonZero(mask), piece.split)
+    return Sighting(
+        view, flaw, (x, y, w, h), centre_x, centre_y, cv2.countNonZero(mask), piece.split, piece.faint
+    )
 
 
 def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:

@@ -43,10 +43,14 @@ class Detail(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Texture:
-    coarse: Detail
-    """For the grid, whose pixels are cells."""
+    coarse: Tolerance
+    """For the cells of the grid."""
+    calm: Detail | None
+    """For the cells of a rough belt, blurred."""
     sharp: Detail
+    """For the frame's own pixels."""
     broad: Detail | None
+    """For the pixels of a rough belt, blurred."""
     mark_px: int
     """The width of the belt's own dark hinge lines; 1 if it has none."""
     coloured: bool
@@ -94,8 +98,8 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
     if broad:
         # It is asked only where the grid has already found something, so it can be less wary.
         darker, brighter, edge, colour = broad.tolerance
-        broad = Detail(broad.blur_px, Tolerance(0.75 * darker, 0.75 * brighter, 0.6 * edge, colour))
-    coarse = _calmer(coarse, of_cells, [2, 3]) or coarse
+        broad = Detail(broad.blur_px, Tolerance(0.75 * darker, 0.75 * brighter, 0.8 * edge, colour))
+    calm = _calmer(coarse, of_cells, [2, 3])
     evidence = compare(pixels, grid.enlarge(belt.picture), gain, sharp.tolerance)[0] & grid.enlarge(
         belt.usable
     )
@@ -108,7 +112,9 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
         expected.mean(axis=1) + 5
     )
     coloured = bool(np.median(strength) > COLOURED_BELT)
-    return Texture(coarse, sharp, broad, _widest_thin_mark(marks, limit), coloured, hole_cells * cell)
+    return Texture(
+        coarse.tolerance, calm, sharp, broad, _widest_thin_mark(marks, limit), coloured, hole_cells * cell
+    )
 
 
 def blurred(cells: Picture, size: int) -> Picture:

@@ -85,7 +85,8 @@ class Track:
         """The looks in which it was only a piece of another track's part."""
         self.decided = False
         self.born_late = False
-        """It was already past the datum line in the first frame."""
+        """It was first seen past the place where parts are decided."""
+        self.from_the_start = False
         self.interrupted = False
         self.seen_at_px = travel_px
         self.slip = (0.0, 0.0)
@@ -104,7 +105,11 @@ class Track:
     @property
     def proven_px(self) -> float:
         """How far it has moved with the belt as a thing of its own. Glare, rails and hands do not."""
-        return self._rode_px if self.hits > self.swallowed else 0.0
+        if self.hits <= self.swallowed:
+            return 0.0
+        odd = self.born_late or self.sightings[-1].flaw == "partial"
+        doubtful = odd and not self.from_the_start and all(sighting.faint for sighting in self.sightings)
+        return self._rode_px / 4 if doubtful else self._rode_px
 
     def holds(self, spot: Spot) -> bool:
         """Whether a spot's centre lies on this part, as it was last outlined."""

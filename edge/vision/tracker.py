@@ -162,7 +162,7 @@ class Tracker:
         return abs(travel_px - patch.outlined_at_px) > 0.4 * self.step_px
 
     def _without_known_clumps(self, found: list[Found], unseen: list[Track], travel_px: float) -> list[Found]:
-        """Parts that have twice been taken out of a clump stay apart, also in a look that fails to split it."""
+        """Parts twice taken out of a clump stay apart, also in a look that fails to split it."""
         clumped = [track for track in unseen if track.splits > 1]
         rest = []
         for sighting, spot, patch in found:
@@ -211,7 +211,10 @@ class Tracker:
                 continue
             else:
                 owners[seen] = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
-                owners[seen].born_late = self._first_look and spot.place < travel_px
+                owners[seen].born_late = travel_px - spot.place > max(
+                    self.decision_px, self.view[0] / 2 + self.view[1] / 2
+                )
+                owners[seen].from_the_start = self._first_look
                 self.tracks.append(owners[seen])
             patch.tracks.append(owners[seen])
         for known in unseen:
@@ -249,7 +252,7 @@ class Tracker:
                 due and track.proven_px > PROOF_STEPS * self.step_px and not (track.slipping or track.misses)
             )
         # Its last chance. Where a part can show only once or twice, that must do.
-        if track.born_late or stride_px > (end - entry) / 4:
+        if (track.born_late and track.from_the_start) or stride_px > (end - entry) / 4:
             return not track.vanished and (track.hits == 1 or track.proven_px > 0)
         if track.vanished and not track.interrupted:
             return track.seen_at_px > track.spot.place and track.proven_px > 2 * PROOF_STEPS * self.step_px
