@@ -151,27 +151,22 @@ def screws(data: Path, config: Config) -> Rows:
 
 
 def kolektor(data: Path, config: Config) -> Rows:
-    config = Config(data_dir=config.data_dir, inspection={"surface": ["scratch"]})
-    lines = list(csv.DictReader((data / "kolektor/labels.csv").read_text().splitlines()))
-    good = [
-        data / "kolektor" / line["file"]
-        for line in lines
-        if (line["split"], line["defective"]) == ("train", "0")
-    ]
-    teach_from(config, "surface", list(map(str, good)), None, False)
-    train_from(config)
-    tested = {
-        data / "kolektor" / line["file"]: line["defective"] == "1" for line in lines if line["split"] == "val"
-    }
-    way = choose_way(config, data / "kolektor/val", None, None, ())
-    scores, ms = timed(lambda path: way.inspect(path).score, list(tested))
-    is_bad, rejected = np.array(list(tested.values())), np.array(scores) > 1
-    caught, false = (share(int(rejected[among].sum()), int(among.sum())) for among in (is_bad, ~is_bad))
-    precision = average_precision_score(is_bad, scores)
-    yield (
-        "KolektorSDD val",
-        f"AP {precision:.3f}; caught {caught}; good rejected {false}; {ms:.0f} ms a photo",
-    )
+    folder = data / "kolektor"
+    lines = list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))
+    good = [line["file"] for line in lines if (line["split"], line["defective"]) == ("train", "0")]
+    tested = {folder / line["file"]: line["defective"] == "1" for line in lines if line["split"] == "val"}
+    teach_from(config, "surface", [str(folder / name) for name in good], None, True)
+    for shade in ("any", "dark"):
+        inspection = {"surface": {"checks": ["scratch"], "scratch_shade": shade}}
+        config = Config(data_dir=config.data_dir, inspection=inspection)
+        train_from(config)
+        findings, ms = timed(choose_way(config, folder / "val", None, None, ()).inspect, list(tested))
+        is_bad, scores = np.array(list(tested.values())), np.array([each.score for each in findings])
+        caught, false = (
+            share(int((scores[among] > 1).sum()), int(among.sum())) for among in (is_bad, ~is_bad)
+        )
+        figures = f"AP {average_precision_score(is_bad, scores):.3f}; caught {caught}; good rejected {false}"
+        yield f"KolektorSDD val, `scratch_shade: {shade}`", f"{figures}; {ms:.0f} ms a photo"
 
 
 def flagged(finding: Finding) -> np.ndarray:

@@ -106,7 +106,7 @@ def surface_filters(settings: LabelInspection, view: View) -> dict[str, Filter]:
     """The configured checks that need no standard."""
     filters = {
         "morphology": Morphology(settings.element, settings.element_px, is_bright(view)),
-        "scratch": Scratch(),
+        "scratch": Scratch(settings.scratch_shade),
     }
     return {name: each for name, each in filters.items() if name in settings.checks}
 

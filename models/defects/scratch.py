@@ -15,6 +15,7 @@ from numba import njit
 from models.base.pictures import Picture, as_grey
 from models.defects.allowance import Filter, Response
 from models.defects.evidence import Heat, size_of
+from models.defects.settings import Shade
 from models.defects.standard import Placed
 
 DIRECTIONS = 12
@@ -132,7 +133,7 @@ def _paths(grey: np.ndarray, inside: Picture) -> np.ndarray:
     return paths
 
 
-def scratch_heat(grey: Picture, mask: Picture) -> Heat:
+def scratch_heat(grey: Picture, mask: Picture, shade: Shade) -> Heat:
     level, layers = grey.astype(F), []
     for _ in range(HALVINGS + 1):
         inside = cv2.erode(mask, None, iterations=FLANK_PX, borderValue=0)
@@ -148,6 +149,7 @@ def scratch_heat(grey: Picture, mask: Picture) -> Heat:
             cv2.max(fine, cv2.pyrUp(coarse, dstsize=size_of(fine)))
             for fine, coarse in zip(finer, (bright, dark), strict=True)
         )
+    bright, dark = bright * F(shade != "dark"), dark * F(shade != "bright")
     return np.where(bright > dark, bright, -dark) / F(LIMIT)
 
 
@@ -155,5 +157,9 @@ def scratch_heat(grey: Picture, mask: Picture) -> Heat:
 class Scratch(Filter):
     LEAST_ALLOWANCE = 0.3
 
+    shade: Shade = "any"
+
     def respond(self, placed: Placed) -> Response:
-        return Response(scratch_heat(as_grey(placed.view.image), placed.view.mask), placed.to_view)
+        return Response(
+            scratch_heat(as_grey(placed.view.image), placed.view.mask, self.shade), placed.to_view
+        )

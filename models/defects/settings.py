@@ -8,6 +8,7 @@ from models.base.errors import BeltsortError
 from models.base.settings import Settings
 
 CheckName = Literal["template", "morphology", "scratch"]
+Shade = Literal["any", "dark", "bright"]
 Element = Literal["hemisphere", "cone", "cylinder", "paraboloid"]
 
 
@@ -40,6 +41,8 @@ class LabelInspection(Settings):
     """The inspected area, from the top of the standard picture, as shares of its height."""
     detail: float = Field(1.0, ge=0.5, le=3)
     """2 lets `template` see defects of half the size on a large part, at four times the cost."""
+    scratch_shade: Shade = "any"
+    """`dark` or `bright` makes `scratch` ignore the other: cracks are dark, and harmless lint is bright."""
     element: Element = "hemisphere"
     """The shape with which `morphology` opens and closes."""
     element_px: int = Field(5, ge=3, le=31)

@@ -89,6 +89,12 @@ def test_texture_and_edges_are_no_scratches(grain):
     assert defects_in(stepped, checks=["scratch"]) == []
 
 
+def test_one_shade_of_scratch_can_be_ignored():
+    crack = steel(1, 6, (30, 100, -60))
+    counts = [len(defects_in(crack, checks=["scratch"], scratch_shade=shade)) for shade in ("dark", "bright")]
+    assert counts == [1, 0]
+
+
 def test_a_scratch_across_the_tiles_of_a_large_photo_is_one():
     (scratch,) = defects_in(steel(1, 6, (30, 600, 60), size=(700, 500)), checks=["scratch"])
     assert scratch.length_mm == pytest.approx(60, rel=0.05)
