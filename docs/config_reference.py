@@ -32,7 +32,8 @@ def _sections(path: str, model: Node, seen: dict[str, str]) -> Iterator[str]:
         meaning = " ".join(node.get("description", "").split()).replace("|", "\\|")
         if meaning or not section:
             rows.append(f"| `{key}` | {takes} | {default} | {meaning} |\n")
-    yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n"
+    title = f"`{path}`" if path else "Top level"
+    yield f"\n## {title}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n"
     yield from rows
     for name, section in inner:
         yield from _sections(name, section, seen)

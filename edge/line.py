@@ -68,6 +68,8 @@ class Line:
         self._admit(seen)
         if belt := self.watcher.belt:
             self._state = self._belt_state(belt, frame.t)
+        elif self._state:
+            self._forget_belt()  # its direction was misread
         return self._conclude(*self.router.advance(self._state, clock() if clock else frame.t))
 
     def idle(self, now: float) -> Step:
@@ -89,11 +91,16 @@ class Line:
         """Learns the belt anew. Its travel is unknown meanwhile, so the parts on their way are rejected."""
         self.router.halt()
         step = self._close_watcher()
-        self.router.resume()
-        self._origin_mm = self._state.in_view_mm[1] if self._state else self._origin_mm
-        self._state, self.verdicts = None, {}
+        self._forget_belt()
         self.watcher = BeltWatcher(geometry, segmentation, live=self.watcher.live)
         return step
+
+    def _forget_belt(self) -> None:
+        self.router.halt()
+        self.router.resume()
+        self._time_crossings(ending=True)
+        self._origin_mm = self._state.in_view_mm[1] if self._state else self._origin_mm
+        self._state, self.verdicts = None, {}
 
     def _close_watcher(self) -> Step:
         self._admit(self.watcher.finish())

@@ -55,6 +55,8 @@ class BeltModel:
 
     def absorb(self, cells: Picture, where: Picture) -> None:
         """Takes what the cells show as background, for as long as they show it."""
+        if self._patches is None and not where.any():
+            return
         shown = cells / (self.gain * self._flat_field + 1e-3)
         if self._patches is None:
             self._patches = np.ones_like(self._flat_field)

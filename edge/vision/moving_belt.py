@@ -131,7 +131,7 @@ class MovingBelt:
             self._set_aside(cells, still)
             mask = mask if still is None else segmenter.find_mask(cells)
         blobs = find_blobs(mask, self.grid)
-        if self.second_opinion:
+        if self.second_opinion and not self.second_opinion.agrees:
             self.true_direction = self.second_opinion.hear(blobs, self.travel_px - self.last_look[0])
         self.last_look = self.travel_px, blobs
         parts = self.tracker.look(
@@ -141,7 +141,6 @@ class MovingBelt:
             segmenter.follow_light(cells, mask, abs(self.travel_px - self._lit_px) > self.grid.cell_px)
             self._lit_t, self._lit_px = frame.t, self.travel_px
         if parts and not parts[0].flaw:
-            self.second_opinion = self.true_direction = None
             self.health.check_part(parts[0].views[0], frame.t)
         if self.on_look:
             self.on_look(frame, cells, mask)

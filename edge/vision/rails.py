@@ -11,7 +11,7 @@ MARGIN_CELLS = 7
 
 
 def find_rails(known: Picture, still: Picture, evidence: Picture, masked: Picture) -> Picture:
-    """The known rails that still differ from the belt, and what newly stands beside them or the ROI's edge."""
+    """The known rails that still differ from the belt, and what now stands beside them or the ROI's edge."""
     rails = known & grow(having(evidence, ANY), MARGIN_CELLS)
     beside = np.pad(closed(still | known | ~masked, MARGIN_CELLS), 1, constant_values=255)
     cv2.floodFill(beside, None, (0, 0), 1)

@@ -21,11 +21,20 @@ class SecondOpinion:
         self._last_shifts: dict[Blob, complex] = {}
         self._moved_px: dict[Direction, float] = {"left": 0.0, "right": 0.0, "up": 0.0, "down": 0.0}
 
+    @property
+    def agrees(self) -> bool:
+        """Enough has ridden on the belt the guessed way; it is then never guessed again."""
+        return (
+            2 * self._moved_px[self._heading.direction] - sum(self._moved_px.values())
+            > max(self._grid.roi[2:]) / 2
+        )
+
     def hear(self, blobs: list[Blob], travelled_px: float) -> Direction | None:
         """Another direction than the heading's, if the blobs of successive looks show one."""
+        clear = sorted(filter(self._is_clear, blobs), key=lambda blob: -blob.area_px)[:10]
         before, self._last_shifts = (
             self._last_shifts,
-            {blob: 0j for blob in blobs[:50] if self._is_clear(blob)},
+            dict.fromkeys(clear, 0j),
         )
         rode = complex(*self._heading.to_frame(travelled_px, 0)) - complex(*self._heading.to_frame(0, 0))
         for new in self._last_shifts:

@@ -54,6 +54,7 @@ class BeltWatcher:
         parts = self.belt.see(frame) if self.belt else self._learn(frame)
         if self.belt and self.belt.true_direction:
             self._assumed, self.belt = replace(self.geometry, direction=self.belt.true_direction), None
+            parts = []
         if self.belt:
             health = self.belt.health
             picture_fault = health.fault or (FROZEN if frozen else None)
