@@ -3,8 +3,10 @@
 import argparse
 import math
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -12,13 +14,35 @@ import numpy as np
 from benchmarks.endless_belt import EndlessBelt, parts_where, run
 from benchmarks.markdown import header, row
 from edge.cameras.camera import Frame
-from edge.line import Step
+from edge.line import Line, Step
 from edge.parts import Parcel
 from edge.sim.scene import Scene
 from edge.sorter.router import Router
 
 PX_A_FRAME = 24
 LEARNING_S = 1.0
+
+
+@dataclass
+class Stopwatch:
+    latencies_s: list[float] = field(default_factory=list)
+    """From the capture of the frame that decided a part, to the end of the turn that queued it."""
+    decided: int = 0
+    first_t: float = math.inf
+    in_step_s: float = 0.0
+    first_cpu_s: np.ndarray | None = None
+    cpu_s: np.ndarray | None = None
+    """Of the whole process, and of the loop's thread outside `Line.step`."""
+
+    def __call__(self, frame: Frame | None, step: Step) -> None:
+        if frame:
+            self.first_t = min(self.first_t, frame.t)
+            if frame.t > self.first_t + LEARNING_S:
+                self.latencies_s += [time.monotonic() - frame.t] * self.decided
+            self.cpu_s = np.array([time.process_time(), time.thread_time() - self.in_step_s])
+            if self.first_cpu_s is None:
+                self.first_cpu_s = self.cpu_s
+        self.decided = 0
 
 
 def main() -> None:
@@ -29,44 +53,42 @@ def main() -> None:
     scene = Scene(belt="woven", fps=options.fps)
     belt = EndlessBelt(scene, scene.size[0] / PX_A_FRAME, 100 / 240)
     laps = math.ceil(options.seconds * scene.fps / len(belt.lap))
-    decided: list[Parcel] = []
-    latencies_s: list[float] = []
-    clocks: list[tuple[float, float]] = []
-    add = Router.add
+    watch, add, step = Stopwatch(), Router.add, Line.step
 
-    def add_and_note(router: Router, parcel: Parcel) -> None:
-        decided.append(parcel)
+    def counted_add(router: Router, parcel: Parcel) -> None:
+        watch.decided += 1
         add(router, parcel)
 
-    def measure(frame: Frame | None, step: Step) -> None:
-        """From the capture of the frame that decided a part, to the end of the turn that queued it."""
-        if frame:
-            clocks[1:] = [(frame.t, time.process_time())] * (2 - bool(clocks))
-            if frame.t > clocks[0][0] + LEARNING_S:
-                latencies_s.extend([time.monotonic() - frame.t] * len(decided))
-        decided.clear()
+    def timed_step(*arguments: Any) -> Step:
+        began_s, result = time.thread_time(), step(*arguments)
+        watch.in_step_s += time.thread_time() - began_s
+        return result
 
-    with TemporaryDirectory() as folder, patch.object(Router, "add", add_and_note):
-        status = run(belt, Path(folder), laps, measure)
-    (first_t, first_cpu_s), (last_t, last_cpu_s) = clocks
-    seconds, latencies_ms = last_t - first_t, 1000 * np.quantile(latencies_s, [0.5, 0.99, 1])
+    with (
+        TemporaryDirectory() as folder,
+        patch.object(Router, "add", counted_add),
+        patch.object(Line, "step", timed_step),
+    ):
+        status = run(belt, Path(folder), laps, watch)
+    frames, dropped = status["frames"], status["frames_dropped"]
+    counts = laps * belt.parts_a_lap, status["parts"], status["in_journal"]
+    latencies_ms = 1000 * np.quantile(watch.latencies_s, [0.5, 0.99, 1])
+    process_ms, rim_ms = 1000 * np.subtract(watch.cpu_s, watch.first_cpu_s) / frames
     header("Measure", "Result")
-    row("Frames", f"{status['frames']:,} in {seconds:.0f} s, {status['frames_dropped']:,} dropped")
+    row("Frames", f"{frames:,} in {(frames + dropped) / scene.fps:.0f} s, and {dropped:,} dropped")
+    row("Parts on the belt; recorded; in the journal", "; ".join(f"{count:,}" for count in counts))
     row(
-        "Parts on the belt, recorded, in the journal",
-        f"{laps * belt.parts_a_lap:,}; {status['parts']:,}; {status['in_journal']:,}",
-    )
-    row(
-        "Given a gate, and pulses at the sorter",
+        "Given a gate; pulses at the sorter",
         f"{parts_where(status, 'reason', None):,}; {status['openings']:,}",
     )
-    row("`too_late` or `fault`", parts_where(status, "reason", "too_late", "fault"))
-    row("`too_close`", parts_where(status, "reason", "too_close"))
     row(
-        "Last view to gate scheduled: median, p99, worst",
-        ", ".join(f"{ms:.1f}" for ms in latencies_ms) + " ms",
+        "Rejected as `too_late`; `fault`; `too_close`",
+        "; ".join(
+            str(parts_where(status, "reason", reason)) for reason in ("too_late", "fault", "too_close")
+        ),
     )
-    row("CPU of the line's process", f"{1000 * (last_cpu_s - first_cpu_s) / status['frames']:.2f} ms a frame")
+    row("Last view to gate scheduled: median; p99; worst", "; ".join(f"{ms:.1f} ms" for ms in latencies_ms))
+    row("CPU a frame: the process; the loop around `Line.step`", f"{process_ms:.2f} ms; {rim_ms:.3f} ms")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ class StationCommands:
         with self._changing:
             try:
                 self._change_to(self._station.config.read_again(self._station.config.recipe))
-            except (BeltsortError, OSError) as error:
+            except Exception as error:
                 cause = " ".join(str(error).split())
                 remedy = "The line runs on as before. Mend that, then: beltsort reload"
                 faults.follow("reload", [Fault("reload_refused", cause, remedy, warning=True)])

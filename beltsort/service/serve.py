@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import signal
 import sys
 import threading
@@ -19,7 +20,7 @@ from beltsort.service.control import serve_commands
 from beltsort.service.readiness import runnable_setup
 from beltsort.service.station import Station, Watcher
 from beltsort.service.systemd import live_gates_noted, notify
-from beltsort.service.watchers import FrameSizeKeeper, PartsWriter, Watchdog
+from beltsort.service.watchers import FrameSizeKeeper, LagAlarm, PartsWriter, Watchdog
 from beltsort.web.page import Page
 from beltsort.wiring import build_line, open_source
 from edge.cameras.camera import Camera
@@ -65,18 +66,23 @@ def serve(
         if live and config.sorter.gates:
             station.watchers.append(FrameSizeKeeper(config))
         station.watchers += [Watchdog(commands.status), lambda frame, step: signals.obey_hangup(commands)]
+        station.watchers.append(LagAlarm(station.line.faults))
         opened.enter_context(_loop_first())
         if station.link and not live:
             station.link.wait_connected(CONNECT_PATIENCE_S)  # a recording can wait, and so lose no part
         _announce(station)
         on_ready(station.page.url)
-        capture = Capture(
-            lambda: camera or (open_source(config) if live else Paced(open_source(config))), live=live
-        )
-        with closing(capture):
+        with closing(_capture(config, camera, live)) as capture:
             station.run(capture, lambda: signals.stopping)
             notify("STOPPING=1")
         return commands.status()
+
+
+def _capture(config: Config, camera: Camera | None, live: bool) -> Capture:
+    if not live:
+        return Capture(lambda: camera or Paced(open_source(config)), live=False)
+    timeout_s = max(config.camera.timeout_s, 3 / (config.camera.fps or math.inf))
+    return Capture(lambda: open_source(config), live=True, timeout_s=timeout_s)
 
 
 def _open_station(

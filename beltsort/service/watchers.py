@@ -21,6 +21,13 @@ from edge.parts import SortedPart
 FEED_EVERY_S = 1.0
 MOST_WAITING = 50_000
 CLOSING_PATIENCE_S = 10.0
+STALE_S, LAG_WINDOW_S = 0.25, 10.0
+FALLING_BEHIND = Fault(
+    "falling_behind",
+    "Most frames are late or follow lost ones, so good parts may be rejected.",
+    "Stop other work on this machine, lower camera.fps, narrow the ROI, or choose a faster back end.",
+    warning=True,
+)
 
 
 class Watchdog:
@@ -34,6 +41,22 @@ class Watchdog:
         if (now := time.monotonic()) >= self._due_t:
             self._due_t = now + FEED_EVERY_S
             notify(f"READY=1\nWATCHDOG=1\nSTATUS={headline(self._status())[:1000]}")
+
+
+class LagAlarm:
+    """Names the cause when a machine that cannot keep up would show only as a rise in rejects."""
+
+    def __init__(self, faults: FaultBoard) -> None:
+        self._faults = faults
+        self._due_t = self._balance = 0.0
+
+    def __call__(self, frame: Frame | None, step: Step) -> None:
+        now = time.monotonic()
+        if frame:
+            self._balance += 1 if frame.dropped or now - frame.t > STALE_S else -1
+        if now >= self._due_t:
+            self._faults.follow("lag", [FALLING_BEHIND] if self._due_t and self._balance > 0 else [])
+            self._due_t, self._balance = now + LAG_WINDOW_S, 0
 
 
 class FrameSizeKeeper:

@@ -45,6 +45,11 @@ inside 'time /root/bundle/deploy/install.sh 2> >(tail -n 4 >&2)
     [[ -z $(/root/bundle/deploy/install.sh) && $(show MainPID) == "$pid" ]]
     systemd-analyze security --threshold=30 beltsort@line1 | tail -n 1'
 
+step "A refusal to start is in the log as an error"
+inside 'echo "camra: {}" >config.yaml
+    if systemctl restart beltsort@line1 2>/dev/null; then false; fi
+    soon "journalctl -u beltsort@line1 -p err | grep \"Did you mean\""'
+
 step "Teach as root, then sort through a serial port of the group dialout"
 inside 'systemd-run -q socat -u pty,raw,link=/dev/ttySORTER,group=dialout,mode=660,ignoreeof open:/root/heard,creat
     config() { cat <<END
@@ -74,6 +79,7 @@ inside 'mkdir /etc/beltsort/line2
     producer=$(echo /opt/beltsort/current/venv/lib/*/site-packages/genicam/viky.cti)
     echo "{camera: {source: \"genicam:0\", producer: $producer}, web: {listen: \"127.0.0.1:8081\"}}" >../line2/config.yaml
     /root/bundle/deploy/install.sh line2
+    [[ $(stat -c %U data/model.npz) == beltsort ]]
     soon "beltsort status -c ../line2/config.yaml | grep -E \"^Frames +[1-9]\""
     systemctl -q disable --now beltsort@line2'
 

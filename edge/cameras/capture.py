@@ -1,6 +1,7 @@
 """The thread that takes frames from a camera, so that capture never waits on processing."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import deque
@@ -18,16 +19,20 @@ QUEUE_FRAMES = 256
 RETRY_S = 0.5
 RECORDING_LAG_S = 2.0
 """A recording can wait for room in the queue, so it loses no frame until it is this far behind."""
+HUNG_S, HOPELESS_S = 2.0, 60.0
+"""How long a driver may overrun its own timeout before that is a fault, and before the process gives up."""
+HUNG = Fault("camera_lost", "The camera's driver has hung.", "Unplug the camera, plug it in, and restart.")
 
 
 class Capture:
     """Keeps a camera open and queues its frames. When the queue is full, the oldest is dropped and counted.
 
     `open_source` must give frames on `time.monotonic()`: wrap a recording in `Paced`. If the source is
-    `live`, a failure is a fault and it is opened again; otherwise `take` raises the failure.
+    `live`, a failure is a fault and it is opened again; otherwise `take` raises the failure. Within
+    `timeout_s`, a live source must give its next frame or fail.
     """
 
-    def __init__(self, open_source: Callable[[], Camera], *, live: bool) -> None:
+    def __init__(self, open_source: Callable[[], Camera], *, live: bool, timeout_s: float = math.inf) -> None:
         self.fault: Fault | None = None
         """Why there are no frames. It clears with the next frame."""
         self.dropped = 0
@@ -40,6 +45,8 @@ class Capture:
         self._over = False
         self._error: Exception | None = None
         self._had_frames = False
+        self._timeout_s = timeout_s if live else math.inf
+        self._answered_t = time.monotonic()
         self._thread = threading.Thread(target=self._work, name="capture", daemon=True)
         self._thread.start()
 
@@ -55,6 +62,11 @@ class Capture:
             if self._queue:
                 self._changed.notify_all()
                 return self._queue.popleft()
+            overrun_s = time.monotonic() - self._answered_t - self._timeout_s
+            if overrun_s > HOPELESS_S:
+                raise BeltsortError(HUNG.cause, HUNG.remedy)  # only a new process gets out of that call
+            if overrun_s > HUNG_S and self._had_frames:
+                self.fault = self.fault or HUNG
         if self._error:
             raise self._error
         return None
@@ -74,7 +86,7 @@ class Capture:
                 if not self._live or (isinstance(error, InUse) and not self._had_frames):
                     self._error = error
                     break
-                self.fault = _fault_for(error)
+                self.fault, self._answered_t = _fault_for(error), time.monotonic()
                 self._closing.wait(RETRY_S)
         with self._changed:
             self._over = True
@@ -86,7 +98,7 @@ class Capture:
             for frame in frames(camera):
                 if self._closing.is_set():
                     return
-                self.fault, self._had_frames = None, True
+                self.fault, self._had_frames, self._answered_t = None, True, time.monotonic()
                 self._put(frame)
         finally:
             with contextlib.suppress(Exception):  # a lost camera may also fail to close
