@@ -21,6 +21,7 @@ from models.backends import Model, has_model, load_model
 from models.base.errors import BeltsortError
 from models.base.pictures import list_pictures, read_picture
 from models.base.progress import progress
+from models.defects.settings import require_scale
 from models.parts import View
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def load_setup(config: Config) -> Setup:
     model = None
     if has_model(config.model_file, config.classifier):
         model = load_model(config.model_file, config.classifier, config.inspection)
+    require_scale(config.inspection, geometry.mm_per_px)
     sorter = calibration.sorter(config.sorter, geometry)
     return Setup(geometry, calibration.camera(config.camera), sorter, calibration.name, model)
 

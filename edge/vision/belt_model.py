@@ -32,7 +32,7 @@ class BeltModel:
         self.usable = usable
         """255 on the cells that show belt, and not rails."""
         self.gain = np.ones(pictures[0].shape[2], np.float32)
-        self._flat_field = np.empty(pictures[0].shape, np.float32)
+        self._flat_field: np.ndarray = np.empty(pictures[0].shape, np.float32)
         self._flat_field[:] = _commonest_colour(pictures, likely * (usable > 0))
         self._patches: np.ndarray | None = None
         self._publish()

@@ -1,6 +1,6 @@
 """Background subtraction: how far each pixel is from what the belt looks like there."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numba
@@ -33,6 +33,8 @@ NOISE_LEVELS = 7.0
 """Grey levels within which nothing counts, however dark the belt."""
 DIM_LEVEL = 60.0
 """Below this grey level, a colour is judged by the camera's noise and not by the light."""
+f32: Any = np.float32
+"""One double in a kernel would halve the width of its vectors."""
 
 
 class Tolerance(NamedTuple):
@@ -62,14 +64,14 @@ def having(evidence: Picture, bits: int) -> Picture:
 
 
 @numba.njit(inline="always")
-def _grade(level: float, belt_level: float, limits: tuple[float, float]) -> int:
-    darker = max(belt_level * limits[0], np.float32(NOISE_LEVELS))
-    brighter = max(belt_level * limits[1], np.float32(NOISE_LEVELS))
+def _grade(level: Any, belt_level: Any, limits: tuple[float, float]) -> np.uint8:
+    darker = max(belt_level * limits[0], f32(NOISE_LEVELS))
+    brighter = max(belt_level * limits[1], f32(NOISE_LEVELS))
     change = level - belt_level
-    strong = (change < -max(belt_level * np.float32(1 - DARKEST_SHADOW), darker * np.float32(1.5))) | (
-        change > max(belt_level * np.float32(BRIGHTEST_STAIN - 1), brighter * np.float32(2))
+    strong = (change < -max(belt_level * f32(1 - DARKEST_SHADOW), darker * f32(1.5))) | (
+        change > max(belt_level * f32(BRIGHTEST_STAIN - 1), brighter * f32(2))
     )
-    deep = (change < -darker) & (level < belt_level * np.float32(USUAL_SHADOW))
+    deep = (change < -darker) & (level < belt_level * f32(USUAL_SHADOW))
     return np.uint8(
         (change < -darker) * DARKER + (change > brighter) * BRIGHTER + deep * DEEP + strong * STRONG
     )
@@ -85,21 +87,21 @@ def _compare(
     contrast: np.ndarray,
 ) -> None:
     level_limits = limits[0], limits[1]
-    white = np.float32(255)
+    white = f32(255)
     if len(gain) == 1:
         only_gain = gain[0]
         for i in range(len(evidence)):
-            level, belt_level = np.float32(picture[i]), min(belt[i] * only_gain, white)
+            level, belt_level = f32(picture[i]), min(belt[i] * only_gain, white)
             evidence[i] = _grade(level, belt_level, level_limits)
             contrast[i] = np.uint8(abs(level - belt_level))
         return
     blue_gain, green_gain, red_gain = gain[0], gain[1], gain[2]
-    per_limit = np.float32(1) / limits
+    per_limit = f32(1) / limits
     less_b, less_g, less_r = -per_limit[2], -per_limit[3], -per_limit[4]
     more_b, more_g, more_r = per_limit[5], per_limit[6], per_limit[7]
-    third, black = np.float32(1 / 3), np.float32(5)
+    third, black = f32(1 / 3), f32(5)
     for i in range(len(evidence)):
-        b, g, r = np.float32(picture[3 * i]), np.float32(picture[3 * i + 1]), np.float32(picture[3 * i + 2])
+        b, g, r = f32(picture[3 * i]), f32(picture[3 * i + 1]), f32(picture[3 * i + 2])
         belt_b = min(belt[3 * i] * blue_gain, white)
         belt_g = min(belt[3 * i + 1] * green_gain, white)
         belt_r = min(belt[3 * i + 2] * red_gain, white)
@@ -107,16 +109,16 @@ def _compare(
         mean, belt_mean = (b + g + r) * third, (belt_b + belt_g + belt_r) * third
         belt_colour = (belt_b - belt_mean) ** 2 + (belt_g - belt_mean) ** 2 + (belt_r - belt_mean) ** 2
         kept = b * (belt_b - belt_mean) + g * (belt_g - belt_mean) + r * (belt_r - belt_mean)
-        pale = (kept * (belt_mean + black) < np.float32(PALE_SHARE) * belt_colour * (mean + black)) & (
-            belt_colour > (np.float32(COLOURED_BELT) * (belt_mean + black)) ** 2
+        pale = (kept * (belt_mean + black) < f32(PALE_SHARE) * belt_colour * (mean + black)) & (
+            belt_colour > (f32(COLOURED_BELT) * (belt_mean + black)) ** 2
         )
-        belt_power = belt_b * belt_b + belt_g * belt_g + belt_r * belt_r + np.float32(1)
+        belt_power = belt_b * belt_b + belt_g * belt_g + belt_r * belt_r + f32(1)
         shade = (b * belt_b + g * belt_g + r * belt_r) / belt_power
         belt_level = np.sqrt(belt_power * third)
         # What no amount of light on the belt's own colour explains.
         b, g, r = b - shade * belt_b, g - shade * belt_g, r - shade * belt_r
         off_colour = max(b * less_b, g * less_g, r * less_r, b * more_b, g * more_g, r * more_r)
-        allowed = max(belt_level * shade, np.float32(DIM_LEVEL))
+        allowed = max(belt_level * shade, f32(DIM_LEVEL))
         grade = _grade(shade * belt_level, belt_level, level_limits)
         evidence[i] = (
             grade + pale * PALE + (off_colour > allowed) * TINTED + (off_colour > allowed + allowed) * VIVID

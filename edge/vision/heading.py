@@ -37,5 +37,5 @@ class Heading:
         x, y, w, h = box
         middle, across = self.to_belt(x + w / 2, y + h / 2)
         length, width = (h, w) if self.vertical else (w, h)
-        length *= math.hypot(1, self.slope)
-        return middle - length / 2, middle + length / 2, across - width / 2, across + width / 2
+        half = length * math.hypot(1, self.slope) / 2
+        return middle - half, middle + half, across - width / 2, across + width / 2
