@@ -73,8 +73,8 @@ class Outliner:
         unmarked = texture.without_marks(evidence, 1)
         if texture.coloured and share_of(foreign := having(evidence, PALE | VIVID), unmarked) > 0.15:
             mask = opened(foreign, texture.mark_px // 2 + 1)  # what kept the belt's colour is shadow
-            black = having(unmarked, STRONG)
-            if share_of(black & having(evidence, DARKER), foreign) > 0.8:
+            black = having(evidence, STRONG) & having(evidence, DARKER)
+            if share_of(black, foreign) > 0.7:
                 return mask | opened(black, texture.mark_px + 2)  # a black part shows no colour to go by
             dark_necks = closed(mask, 3 * self.grid.close_px + 4) & having(evidence, STRONG | TINTED)
             return mask | dark_necks
