@@ -26,7 +26,8 @@ from models.defects.settings import CheckName, LabelInspection, require_scale
 from models.defects.standard import whole
 from models.parts import Defect, Inspection, View
 
-MOST_PIXELS = 50_000_000
+LEAST_SIDE_PX, MOST_SIDE_PX, MOST_PIXELS = 32, 30_000, 50_000_000
+WIDEST_SCRATCH_PX = 41
 UNINSPECTED_SCORE = 10.0
 """Of a photo with no known part in it: far over the limit of 1, since nothing may pass unseen."""
 HEAT_MAP_SUFFIX = ".heat.jpg"
@@ -72,10 +73,14 @@ def list_photos(source: Path) -> list[Path]:
 def read_photo(path: Path) -> Picture:
     photo = read_picture(path)
     height, width = photo.shape[:2]
-    if min(height, width) < 32 or height * width > MOST_PIXELS:
+    if (
+        min(height, width) < LEAST_SIDE_PX
+        or max(height, width) > MOST_SIDE_PX
+        or height * width > MOST_PIXELS
+    ):
         raise BeltsortError(
             f"{path} is {width}×{height} pixels.",
-            f"Inspect photos of 32×32 pixels to {MOST_PIXELS // 1_000_000} megapixels.",
+            f"Use {LEAST_SIDE_PX} to {MOST_SIDE_PX} px a side, {MOST_PIXELS // 10**6} million at most.",
         )
     return photo
 
@@ -115,6 +120,10 @@ def _uninspected(view: View, why: str) -> Verdict:
     x, y, w, h = cv2.boundingRect(view.mask)
     defect = Defect(x + view.origin[0], y + view.origin[1], w, h, why, UNINSPECTED_SCORE)
     return Verdict(Inspection("defect", [defect], view), UNINSPECTED_SCORE, None)
+
+
+def _is_broad(view: View) -> bool:
+    return cv2.distanceTransform(view.mask, cv2.DIST_L2, 3).max() > WIDEST_SCRATCH_PX / 2
 
 
 class AgainstGoldens:
@@ -177,6 +186,14 @@ class Untaught:
 
     def inspect(self, path: Path) -> Finding:
         photo, views = self._parts.find(path, self._surfaces)
+        if (
+            "scratch" in self._settings.checks
+            and not self._settings.gauges
+            and not any(map(_is_broad, views))
+        ):
+            views = [
+                whole(photo, self._parts.geometry.mm_per_px)
+            ]  # a scratch on a sheet looks like a thin part
         verdicts = []
         for view in views:
             checks = untaught_checks(self._settings, view) if self._settings.checks else None

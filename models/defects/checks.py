@@ -1,7 +1,7 @@
 """The checks of one kind of part, with their limits, and what they find in a view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Checks:
     area: Picture
     """The size of the standard picture, 1 where it is inspected."""
     by_name: dict[str, Check]
-    limits: dict[str, float] = field(default_factory=dict)
+    limits: dict[str, float]
 
     def look(self, view: View) -> Look:
         placed = self.standard.place(view)
@@ -77,9 +77,7 @@ class Checks:
         outlines = {
             name: OUTLINES[type(getattr(check, "filter", check))] for name, check in self.by_name.items()
         }
-        return Look(
-            view, evidence, {name: self.limits.get(name, 1.0) for name in evidence}, outlines, self.area
-        )
+        return Look(view, evidence, self.limits, outlines, self.area)
 
     def judge(self, views: Sequence[View]) -> tuple[float, Look]:
         """A part's score, that of its worst check over its views, and the look that shows it best."""
@@ -124,4 +122,5 @@ def untaught_checks(settings: LabelInspection, view: View, golden: Picture | Non
     filters = ({} if golden is None else {"template": Golden(golden)}) | surface_filters(settings, view)
     standard = Standard(1.0, None, (100, 100))
     area = inspected_area(settings, standard)
-    return Checks(standard, area, {name: fit_allowance(each, [], area) for name, each in filters.items()})
+    by_name: dict[str, Check] = {name: fit_allowance(each, [], area) for name, each in filters.items()}
+    return Checks(standard, area, by_name, dict.fromkeys(by_name, 1.0))

@@ -82,7 +82,8 @@ class Golden(Filter):
 def choose_goldens(views: Sequence[View]) -> tuple[Golden, list[int]] | None:
     """One view of each face, and which they are. None if there are too many: then nothing repeats."""
     bright = is_bright(views[0])
-    golden, chosen = None, []
+    golden = None
+    chosen: list[int] = []
     for number, view in enumerate(views):
         picture = without_belt(view, bright)
         if golden is None or golden.best_face(Coarse(picture), view.mm_per_px)[1].correlation < GOOD_FIT:

@@ -24,7 +24,8 @@ def examine(
     kinds: Kinds | None,
     tolerances: Mapping[str, tuple[float, float]],
 ) -> Verdict:
-    score, look, found = 0.0, None, []
+    score, look = 0.0, None
+    found: list[Named] = []
     if checks:
         score, look = checks.judge(views)
         if kinds and score > kinds.least_score:

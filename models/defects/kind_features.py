@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from models.base.pictures import Picture
 from models.defects.evidence import Spot
@@ -41,7 +42,7 @@ def describe_spot(spot: Spot, grey: Picture, standard: Picture | None) -> np.nda
     small_seen, small_due = (
         cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in (seen, due)
     )
-    families = [
+    families: list[ArrayLike] = [
         [4.0 * brighter, spot.score, *levels, *_shape(spot)],
         _differences(seen, due, pixels),
         _connections(seen, due, pixels),

@@ -131,6 +131,6 @@ def _fit_sizing(sides: np.ndarray) -> np.ndarray:
     spots = np.vstack([sides[:, :2], sides[:, 1::-1]]).astype(float)
     margins = np.concatenate([sides[:, 2], sides[:, 3]]) - spots[:, 0]
     terms = np.column_stack([spots, np.ones(len(spots))])
-    return np.linalg.solve(terms.T @ terms + np.diag([2000, 2000, 0]), terms.T @ margins) + np.array(
-        [1, 0, 0]
-    )
+    sizing = np.linalg.solve(terms.T @ terms + np.diag([2000, 2000, 0]), terms.T @ margins)
+    sizing[0] += 1
+    return sizing

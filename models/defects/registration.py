@@ -1,5 +1,6 @@
 """Lays a golden picture over a photo: at any shift and angle, then following slight stretch and light."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -16,6 +17,8 @@ ANGLES_REFINED = 6
 LEAST_OVERLAP = 0.5
 SETTLING_SPANS = (40, 16, 8, 5, 4, 4)
 """In coarse pixels. The last is far wider than a defect, so the golden cannot bend to hide one."""
+FINE_STEP, FINE_SPANS = 4, (12, 8)
+"""A large photo settles once more, at a quarter of its size."""
 GAINS = (0.5, 2.0)
 """Beyond these a photo is wrong, not just lit otherwise."""
 
@@ -104,17 +107,25 @@ def _refine(moving: np.ndarray, fixed: np.ndarray, start: Affine, steps: int = 8
 def lay_over(golden: Picture, photo: Picture, coarse: Coarse, to_photo: Affine) -> tuple[Picture, Picture]:
     """The golden as the photo would show it, and a mask of where it reaches."""
     size = size_of(photo)
-    rigid = onto_view(golden, to_photo, size)
+    laid = onto_view(golden, to_photo, size)
     reach = cv2.warpAffine(np.full(golden.shape[:2], 255, np.uint8), to_photo, size, flags=cv2.INTER_NEAREST)
-    flow = _settle(Coarse(rigid, coarse.step).grey, coarse.grey) * coarse.step
+    flow = _settle(Coarse(laid, coarse.step).grey, coarse.grey, SETTLING_SPANS) * coarse.step
     flow = cv2.resize(flow, size)
-    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    laid = cv2.remap(rigid, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)
+    if coarse.step > FINE_STEP:
+        nearly, fine = Coarse(_follow(laid, flow), FINE_STEP), Coarse(photo, FINE_STEP)
+        flow += cv2.resize(_settle(nearly.grey, fine.grey, FINE_SPANS) * FINE_STEP, size)
+    laid = _follow(laid, flow)
     reach = cv2.remap(reach, flow, None, cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP)
     return _relight(laid, photo), cv2.erode(reach, None, iterations=2)
 
 
-def _settle(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+def _follow(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    return cv2.remap(
+        picture, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, None, cv2.BORDER_REPLICATE
+    )
+
+
+def _settle(moving: np.ndarray, fixed: np.ndarray, spans: Sequence[int]) -> np.ndarray:
     """A smooth flow, by Lucas and Kanade's method with weights that ignore defects."""
     (mean, spread), (fixed_mean, fixed_spread) = (
         np.ravel(cv2.meanStdDev(p)).tolist() for p in (moving, fixed)
@@ -123,10 +134,8 @@ def _settle(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     moving = (moving - mean) * (unit * min(max(fixed_spread / (spread + 1e-3), GAINS[0]), GAINS[1]))
     fixed = (fixed - fixed_mean) * unit
     flow, grid = np.zeros((*fixed.shape, 2), np.float32), [max(side // 4, 1) for side in size_of(fixed)]
-    for span in SETTLING_SPANS:
-        laid = cv2.remap(
-            moving, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, None, cv2.BORDER_REPLICATE
-        )
+    for span in spans:
+        laid = _follow(moving, flow)
         across, down = (cv2.Sobel(laid, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         error = fixed - laid
         error -= cv2.blur(np.clip(error, -30, 30), (31, 31))  # uneven light is no movement
