@@ -39,7 +39,8 @@ def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Pi
     """The pieces of a clump; or the whole mask, if it shows no clear signs of being one."""
     whole = [Piece(mask, single=True, split=False)]
     area = cv2.contourArea(outline)
-    if area > 0.95 * cv2.contourArea(cv2.convexHull(outline)):
+    solidity = area / max(cv2.contourArea(cv2.convexHull(outline)), 1)
+    if solidity > 0.95:
         return whole
     solid = _with_bores_filled(mask)
     depth = cv2.distanceTransform(solid, cv2.DIST_L2, 3)
@@ -49,7 +50,7 @@ def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Pi
         return whole
     cores = _cores(depth, radius)
     pieces = _pieces(mask, solid, cores, PLUMP)
-    if not (pieces and all(piece.single for piece in pieces)) and (len(cores) > 1 or discs < 4):
+    if not (pieces and all(piece.single for piece in pieces)) and (len(cores) > 1 or solidity > 0.8):
         # Parts in a heap leave no gaps, but smooth ones still show creases where they meet.
         level = cv2.convertScaleAbs(closeup.pixels[..., closeup.pixels.shape[2] // 2], alpha=CREASE, beta=2)
         depth = cv2.distanceTransform(
