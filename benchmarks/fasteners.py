@@ -86,7 +86,7 @@ def on_belt(config: Config, cutouts: dict[str, list[View]], **conditions: Any) -
 
 
 def coins(config: Config, folder: Path, samples: Sequence[Sample]) -> None:
-    """Each coin is given the size of a taught washer, so size does not give it away; in grey, nor does colour."""
+    """Each coin is as large as some taught washer, so size does not give it away; in grey, nor does hue."""
     random = np.random.default_rng(0)
     sides = [int(measure(sample.views[0].mask)[0] / 0.88) for sample in samples if sample.label == "washer"]
     views = []

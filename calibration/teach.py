@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from calibration.teach_photos import parts_in_photo, photos_by_part, shows_surfaces, whole_view
+from calibration.teach_clumps import clumps_among, proportions
+from calibration.teach_photos import parts_in_photo, photos_by_part, shows_surfaces
 from edge.cameras.camera import Camera
 from edge.cameras.sources import frame_count, frames
 from edge.parts import SortedPart
@@ -21,6 +21,7 @@ from edge.vision.watcher import BeltWatcher
 from models.base.pictures import Picture, read_picture, write_picture
 from models.base.progress import progress
 from models.contact_sheet import contact_sheet
+from models.defects.standard import whole as whole_view
 from models.parts import Sample, View
 from models.samples import SampleStore
 
@@ -31,7 +32,6 @@ SKIPPED = {
     "empty": "with no part in the photo",
 }
 BELTS_A_SOURCE = 3
-PARTS_TO_TELL_CLUMPS = 5
 
 
 class Lesson:
@@ -43,7 +43,7 @@ class Lesson:
         self.sheet: Path | None = None
         self._taught: dict[str, tuple[View, int]] = {}
         """Each part's first view, and how many it has."""
-        self._outlines: dict[str, tuple[float, float]] = {}
+        self._proportions: dict[str, tuple[float, float, float]] = {}
 
     def __enter__(self) -> "Lesson":
         return self
@@ -82,20 +82,15 @@ class Lesson:
         elif not self.complete:
             name = self.store.add(self.label, views, origin)
             self._taught[name] = replace(views[0], frame=None), len(views)
-            self._outlines[name] = _area_and_solidity(views[0].mask)
+            self._proportions[name] = proportions(views[0].mask)
             if self.complete:
                 self._drop_clumps()
 
     def _drop_clumps(self) -> None:
-        """Crossed screws pass for one part until the others show that one is smaller, and has no such bays."""
-        if self.parts < PARTS_TO_TELL_CLUMPS:
-            return
-        usual_area, usual_solidity = np.median(list(self._outlines.values()), axis=0)
-        for name, (area, solidity) in list(self._outlines.items()):
-            if area > 1.3 * usual_area and solidity < 0.7 * usual_solidity:
-                self.store.remove(self.label, name)
-                del self._taught[name], self._outlines[name]
-                self.skipped["touching"] += 1
+        for name in clumps_among(self._proportions):
+            self.store.remove(self.label, name)
+            del self._taught[name], self._proportions[name]
+            self.skipped["touching"] += 1
 
     def watch(
         self,
@@ -134,7 +129,7 @@ class Lesson:
             if self.complete:
                 break
             if whole:
-                self.take([whole_view(read_picture(path), geometry) for path in paths], origin=name)
+                self.take([whole_view(read_picture(path), geometry.mm_per_px) for path in paths], origin=name)
                 continue
             photos = [parts_in_photo(path, geometry, segmentation) for path in paths]
             self.skipped.update(
@@ -162,12 +157,6 @@ class Lesson:
         x, y, width, height = geometry.roi or (0, 0, *parts.shape[::-1])
         belt = slice(y, y + height), slice(x, x + width)
         self.store.add_belt(frame[belt], parts[belt], geometry.mm_per_px)
-
-
-def _area_and_solidity(mask: Picture) -> tuple[float, float]:
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    area = sum(map(cv2.contourArea, contours))
-    return area, area / max(cv2.contourArea(cv2.convexHull(np.concatenate(contours))), 1)
 
 
 def sheet_file(store: SampleStore, label: str | None) -> Path:

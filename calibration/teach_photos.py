@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from edge.vision.geometry import Geometry
 from edge.vision.settings import SegmentationSettings
 from edge.vision.sighting import Sighting
 from edge.vision.stills import find_parts
 from models.base.errors import BeltsortError
-from models.base.pictures import Picture, read_picture
+from models.base.pictures import read_picture
 from models.base.progress import progress
+from models.defects.standard import whole as whole_view
 from models.parts import View
 from models.samples import list_labelled, list_parts
 from models.scoring import Case
@@ -73,11 +72,6 @@ def shows_surfaces(paths: Sequence[Path], geometry: Geometry, segmentation: Segm
     return 2 * sum(map(shows_part, probes)) <= len(probes)
 
 
-def whole_view(picture: Picture, geometry: Geometry) -> View:
-    """All of a picture as one view."""
-    return View(picture, np.full(picture.shape[:2], 255, np.uint8), geometry.mm_per_px)
-
-
 def read_cases(
     folder: Path, geometry: Geometry, segmentation: SegmentationSettings, whole: bool = False
 ) -> list[Case]:
@@ -85,7 +79,7 @@ def read_cases(
 
     def view_of(path: Path) -> View | None:
         if whole:
-            return whole_view(read_picture(path), geometry)
+            return whole_view(read_picture(path), geometry.mm_per_px)
         sightings = parts_in_photo(path, geometry, segmentation)
         return replace(sightings[0].view, frame=None) if sightings else None
 

@@ -57,11 +57,13 @@ def html_report(
 ) -> str:
     heading, *rows = summary_rows(results)
     page = [
-        f"<!doctype html><html lang=en><meta charset=utf-8><title>{escape(title)}</title><style>{STYLE}</style>",
+        f"<!doctype html><html lang=en><meta charset=utf-8><title>{escape(title)}</title>",
+        f"<style>{STYLE}</style>",
         f"<h1>{escape(title)}</h1>",
         _table(heading, [(name, [f"<td>{cell}" for cell in cells]) for name, *cells in rows]),
         "<p>Images and parts are right if the likeliest label is, before any rejection. "
-        "Wrong and unlabelled count parts after it. The time is CPU time to decide a part from one view.</p>",
+        "Wrong and unlabelled count parts after it. "
+        "The time is CPU time to decide a part from one view.</p>",
     ]
     with rc_context({"text.parse_math": False}):  # a label may hold a dollar sign
         page += ["<h2>Map of the samples</h2>", _map([case.sample for case in mapped], features)]
@@ -156,4 +158,5 @@ def _mistakes(images: Sequence[Answer]) -> str:
 
 
 def _picture(content: bytes, kind: str, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+    address = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f'<img alt="{escape(description)}" src="{address}">'

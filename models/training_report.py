@@ -62,7 +62,7 @@ class TrainingReport:
             for label, part, other in self.suspects[:MOST_NAMED]
         ]
         lines += [
-            f"Odd: {label}/{part} is unlike the rest, so its like stay rejected. If it is right, teach more such."
+            f"Odd: {label}/{part} is unlike the rest, so such parts stay rejected. If good, teach more."
             for label, part in self.strays[:MOST_NAMED]
         ]
         if self.suspects or self.strays:

@@ -106,7 +106,7 @@ def deal_folds(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _quiet_view_noise(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A matrix that shrinks the directions in which views of one part differ: they say nothing of its kind."""
+    """A matrix that shrinks the directions in which views of one part differ, which say little."""
     means = np.zeros((groups.max() + 1, rows.shape[1]), np.float32)
     np.add.at(means, groups, rows / np.bincount(groups)[groups, None])
     noise = rows - means[groups]

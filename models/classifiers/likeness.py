@@ -12,7 +12,7 @@ from numba import njit
 from models.classifiers.choice import deal_folds
 from models.classifiers.reduction import fit_reduction
 from models.classifiers.stored import Stored
-from models.features.shape import RIPPLES, PITCH_BANDS
+from models.features.shape import PITCH_BANDS, RIPPLES
 
 LOOK_AXES = 32
 FINE = RIPPLES + len(PITCH_BANDS)

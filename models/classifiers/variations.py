@@ -26,7 +26,7 @@ def varied(view: View, random: np.random.Generator) -> View:
 
 
 def touching(first: Picture, second: Picture, zoom: float, random: np.random.Generator) -> Picture:
-    """The mask of two parts that just meet, or overlap a little. `zoom` brings the second to the first's scale."""
+    """The mask of two parts that meet or overlap a little. `zoom` takes the second to the first's scale."""
     angle = random.uniform(0, 2 * math.pi)
     if random.random() < SIDE_BY_SIDE:
         angle = (
