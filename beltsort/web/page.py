@@ -100,10 +100,11 @@ class Page:
             if self._closing.is_set() or not self._line or not (frame := self._shown):
                 return {}
             overlay = overlay_of(self._line)
+            drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}
+            answer = {**drawing, "t": frame.t, "shape": frame.image.shape, "payload": frame.image.data}
             if self._line.watcher.frame is frame:  # the next step has not begun meanwhile
                 break
-        drawing = {**vars(overlay), "outlines": [vars(outline) for outline in overlay.outlines]}
-        return {**drawing, "t": frame.t, "shape": frame.image.shape, "payload": frame.image.data}
+        return answer
 
     def _teach(
         self, label: str | None = None, count: Annotated[int, Field(ge=1, le=1000)] = 30, stop: bool = False
