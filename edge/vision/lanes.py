@@ -60,8 +60,7 @@ def _read_edges(
     lanes, samples = edges.shape
     levels = np.zeros((lanes, samples), np.int32)
     stride, partner = np.uint64(step * along), np.uint64(step // 2 * along)
-    # Whole rows stream from memory fastest; down a column, or on a slant, short blocks do.
-    block = samples if along < across and slope == 0 else 32
+    block = 32
     for start in range(0, samples, block):
         drift = slope * step * (start + (block - samples) / 2)
         for lane in range(lanes):

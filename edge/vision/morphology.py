@@ -1,6 +1,5 @@
 """Opening and closing of masks."""
 
-from collections.abc import Callable
 from functools import cache
 
 import cv2
@@ -10,9 +9,10 @@ from models.base.pictures import Picture
 
 
 @cache
-def _element(size: int) -> np.ndarray:
-    # A square is far quicker, and at these sizes nearly a disc.
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE if 3 < size < 24 else cv2.MORPH_RECT, (size, size))
+def _element(size: int, rounded: bool) -> tuple[np.ndarray, np.ndarray]:
+    """And its mirror image, so that an even size shifts nothing on the way back."""
+    element = cv2.getStructuringElement(cv2.MORPH_ELLIPSE if rounded else cv2.MORPH_RECT, (size, size))
+    return element, element[::-1, ::-1].copy()
 
 
 def grow(mask: Picture, size: int) -> Picture:
@@ -21,22 +21,18 @@ def grow(mask: Picture, size: int) -> Picture:
 
 def opened(mask: Picture, size: int) -> Picture:
     """Without whatever is narrower than `size`."""
-    return _twice(cv2.erode, cv2.dilate, mask, size)
+    if size < 2:
+        return mask
+    there, back = _element(size, 3 < size < 24)  # a square is far quicker
+    return cv2.dilate(cv2.erode(mask, there), back, anchor=((size - 1) // 2,) * 2)
 
 
 def closed(mask: Picture, size: int) -> Picture:
     """With gaps narrower than `size` filled."""
-    return _twice(cv2.dilate, cv2.erode, mask, size)
-
-
-def _twice(
-    first: Callable[..., Picture], second: Callable[..., Picture], mask: Picture, size: int
-) -> Picture:
     if size < 2:
         return mask
-    # Mirrored on the way back, so that an even size shifts nothing.
-    element, back = _element(size), (size - 1) // 2
-    return second(first(mask, element), element[::-1, ::-1].copy(), anchor=(back, back))
+    there, back = _element(size, 3 < size < 8)
+    return cv2.erode(cv2.dilate(mask, there), back, anchor=((size - 1) // 2,) * 2)
 
 
 def share_of(chosen: Picture, among: Picture) -> float:

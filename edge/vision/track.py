@@ -103,6 +103,10 @@ class Track:
         return math.hypot(*self.slip) > SLIP_PX
 
     @property
+    def has_its_views(self) -> bool:
+        return sum(sighting.flaw is None for sighting in self.sightings) >= VIEWS
+
+    @property
     def proven_px(self) -> float:
         """How far it has moved with the belt as a thing of its own. Glare, rails and hands do not."""
         if self.hits <= self.swallowed:

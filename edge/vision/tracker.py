@@ -13,7 +13,7 @@ from edge.vision.heading import Heading
 from edge.vision.sighting import Sighting
 from edge.vision.track import SLIP_PX, VIEWS, SeenPart, Spot, Track
 
-LOOKS_IN_VIEW = 11
+LOOKS_IN_VIEW = 10
 PROOF_STEPS = 1.4
 """A part must ride on the belt over this many steps between looks before it is believed."""
 LENIENCE = 1.8
@@ -159,6 +159,8 @@ class Tracker:
             return False
         if len(patch.tracks) > 1 and any(track.slipping for track in undecided):
             return True
+        if len(patch.tracks) == 1 and undecided[0].has_its_views:
+            return False
         return abs(travel_px - patch.outlined_at_px) > 0.4 * self.step_px
 
     def _without_known_clumps(self, found: list[Found], unseen: list[Track], travel_px: float) -> list[Found]:
