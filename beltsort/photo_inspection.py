@@ -186,14 +186,10 @@ class Untaught:
 
     def inspect(self, path: Path) -> Finding:
         photo, views = self._parts.find(path, self._surfaces)
-        if (
-            "scratch" in self._settings.checks
-            and not self._settings.gauges
-            and not any(map(_is_broad, views))
-        ):
-            views = [
-                whole(photo, self._parts.geometry.mm_per_px)
-            ]  # a scratch on a sheet looks like a thin part
+        # A scratch on a plain sheet looks just like a thin part on a plain belt.
+        may_be_sheet = "scratch" in self._settings.checks and not self._settings.gauges
+        if may_be_sheet and not any(map(_is_broad, views)):
+            views = [whole(photo, self._parts.geometry.mm_per_px)]
         verdicts = []
         for view in views:
             checks = untaught_checks(self._settings, view) if self._settings.checks else None
