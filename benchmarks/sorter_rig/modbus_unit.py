@@ -1,5 +1,6 @@
 """A real libmodbus unit, on a pty or on a port of the loopback interface."""
 
+import fcntl
 import functools
 import os
 import subprocess
@@ -22,6 +23,7 @@ class ModbusUnit:
         command = [str(_program()), "tcp" if tcp else str(far_end), str(mute_every)]
         self._unit = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, pass_fds=[far_end])
         assert self._unit.stdout
+        fcntl.fcntl(self._unit.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)  # read only at the end
         tcp_port = int(self._unit.stdout.readline())
         self.port = f"tcp://127.0.0.1:{tcp_port}" if tcp else os.ttyname(near_end)
         self.edges: list[tuple[float, int, bool]] = []
