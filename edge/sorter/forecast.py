@@ -21,6 +21,7 @@ class Forecast:
         self.state = self.previous = state
         self.speed_mm_s = self.pace_mm_s = max(state.speed_mm_s, 0.0)
         self.now = state.t
+        self._ramping_mm_s2 = self._last_change_mm_s2 = 0.0
         self.use(settings)
 
     def use(self, settings: SorterSettings) -> None:
@@ -28,6 +29,12 @@ class Forecast:
         self._ramp_mm_s2 = settings.ramp_mm_s2
 
     def update(self, state: BeltState) -> None:
+        elapsed_s = state.t - self.state.t
+        change = (state.speed_mm_s - self.state.speed_mm_s) / elapsed_s if elapsed_s > 0 else 0.0
+        # Twice the same way is a ramp; once may be noise.
+        steady = change * self._last_change_mm_s2 > 0 and not self.by_encoder
+        self._ramping_mm_s2 = min(change, self._last_change_mm_s2, key=abs) if steady else 0.0
+        self._last_change_mm_s2 = change
         self.previous, self.state = self.state, state
         self.speed_mm_s = max(state.speed_mm_s, 0.0)
         # The top speed fades with travel, not with time, so that it outlasts a stop.
@@ -72,7 +79,12 @@ class Forecast:
 
     def time_of(self, travel_mm: float) -> float:
         """When the belt gets there; now, if it has."""
-        return self.now + max(travel_mm - self.travel_mm, 0.0) / max(self.speed_mm_s, 1e-3)
+        speed = max(self.speed_mm_s, 1e-3)
+        ahead_s = max(travel_mm - self.travel_mm, 0.0) / speed
+        # The speed is the mean over the last frame, so a ramp has had half a frame more.
+        blind_s = min(self.now - self.state.t + ahead_s, 2 * self.horizon_s)
+        gained_s = self._ramping_mm_s2 * blind_s * (blind_s + self.state.frame_period_s) / 2 / speed
+        return self.now + ahead_s - min(max(gained_s, -ahead_s / 2), ahead_s / 2)
 
     def soonest_s(self, travel_mm: float) -> float:
         """How soon the belt could get there, if it sped up as hard as it can."""
