@@ -65,7 +65,9 @@ def train_from(config: Config) -> TrainingReport:
 def read_labelled(
     config: Config, folder: Path, whole: bool, taught: Collection[str] | None = None
 ) -> list[Case]:
-    cases = read_cases(folder, load_geometry(config), config.segmentation, whole)
+    deep = config.classifier.deep
+    keep_frames = bool(deep.model or deep.dataset)  # these detectors look at whole frames
+    cases = read_cases(folder, load_geometry(config), config.segmentation, whole, keep_frames)
     if taught is not None and (untaught := sorted({case.label for case in cases} - set(taught))):
         log.warning("Not taught, so never right, and best left unlabelled: %s", ", ".join(untaught))
     return cases

@@ -73,7 +73,11 @@ def shows_surfaces(paths: Sequence[Path], geometry: Geometry, segmentation: Segm
 
 
 def read_cases(
-    folder: Path, geometry: Geometry, segmentation: SegmentationSettings, whole: bool = False
+    folder: Path,
+    geometry: Geometry,
+    segmentation: SegmentationSettings,
+    whole: bool = False,
+    keep_frames: bool = False,
 ) -> list[Case]:
     """The parts in `folder/<label>/[<part>/]photo`. A photo with no part in it gives a view of None."""
 
@@ -81,7 +85,9 @@ def read_cases(
         if whole:
             return whole_view(read_picture(path), geometry.mm_per_px)
         sightings = parts_in_photo(path, geometry, segmentation)
-        return replace(sightings[0].view, frame=None) if sightings else None
+        if not sightings:
+            return None
+        return sightings[0].view if keep_frames else replace(sightings[0].view, frame=None)
 
     parts = [(label, *part) for label, parts in list_labelled(folder).items() for part in parts.items()]
     if not parts:

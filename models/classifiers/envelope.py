@@ -23,8 +23,8 @@ from models.settings import FeatureSettings
 DEFAULT_FEATURES = FeatureSettings()
 
 # The limits at the default strictness.
-LEAST_CONFIDENCE = 0.8
-MOST_STRANGENESS = 1.25
+LEAST_CONFIDENCE = 0.9
+MOST_STRANGENESS = 1.4
 MOST_TOLERANCES = 4.0
 STRAY = 3.0
 """A sample that is this strange among the others is a clump, a fragment or another kind."""
@@ -77,12 +77,11 @@ class Envelope(Stored):
         strangeness = self.likenesses[kind].strangeness(np.array([each.aspects for each in descriptions]))
         outlines = pair_rows(np.array([each.outline for each in descriptions]), gauged[:, :2])
         pair_margin = self.pairs.margin(outlines) if self.pairs else -math.inf
-        self.last = confidence, strangeness, self.gauges.strangeness(readings, kind), pair_margin
 
         room = 2 ** (1 - 2 * strictness)
         passed = {
             "pair": pair_margin <= math.log(room),
-            "rival": 1 - confidence <= min((1 - LEAST_CONFIDENCE) * room**4, 0.5),
+            "rival": 1 - confidence <= min((1 - LEAST_CONFIDENCE) * room**3, 0.5),
             "unlike": strangeness <= MOST_STRANGENESS * room,
             "size or colour": self.gauges.strangeness(readings, kind) <= MOST_TOLERANCES * room,
             "grey": not (self.needs_colour[kind] and math.isnan(readings[-1])),

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.base.files import Bundle
+from models.base.progress import progress
 from models.classifiers.choice import Classifier, deal_folds, fit_classifier, softmax
 from models.classifiers.envelope import Envelope, envelope_of
 from models.classifiers.gauges import fit_gauges
 from models.classifiers.taught import Taught, describe_samples
+from models.classifiers.variations import varied
 from models.features.describe import describe
 from models.parts import Recognition, Sample, View
 from models.settings import Classic, ClassifierSettings, FeatureSettings
@@ -23,6 +25,7 @@ BLOCK_WEIGHTS = {
     "tip": 0.9,
     "thread": 0.6,
 }
+MOST_VARIED = 4000
 
 
 class ClassicRecogniser:
@@ -39,8 +42,8 @@ class ClassicRecogniser:
 
     def recognise(self, views: Sequence[View]) -> list[Recognition]:
         descriptions = [describe(view, self._features) for view in views]
-        features = np.concatenate([block for each in descriptions for block in each.blocks.values()])
-        logits = self._classifier.logits(features.reshape(len(views), -1) * self._weights).mean(axis=0)
+        features = np.array([each.features for each in descriptions])
+        logits = self._classifier.logits(features * self._weights).mean(axis=0)
         return [self._envelope.decide(views, descriptions, logits, self._strictness)]
 
 
@@ -59,9 +62,10 @@ def fit_classic(
 ) -> tuple[Bundle, Validation]:
     taught = describe_samples(samples, settings.features)
     weights = _balance(taught)
-    np.multiply(taught.features, weights, out=taught.features)
-    fitted = fit_classifier(taught.features, taught.classes, taught.groups, backend, settings)
-    logits = np.log(fitted.held_out + 1e-30)
+    features, rows = _with_variations(taught)
+    features *= weights
+    fitted = fit_classifier(features, taught.classes[rows], taught.groups[rows], backend, settings)
+    logits = np.log(fitted.held_out[: len(taught.views)] + 1e-30)
     folds = deal_folds(taught.classes, taught.groups)
     for fold in np.unique(folds[folds >= 0]):
         rest = folds != fold
@@ -82,3 +86,16 @@ def _balance(taught: Taught) -> np.ndarray:
     for name, block in taught.blocks.items():
         weights[block] = BLOCK_WEIGHTS[name] / np.sqrt(variances[block].sum() + 1e-4)
     return weights
+
+
+def _with_variations(taught: Taught) -> tuple[np.ndarray, np.ndarray]:
+    """The features, and more of views whose outline came out otherwise; and the view that each row is of."""
+    random, real = np.random.default_rng(0), np.arange(len(taught.views))
+    chosen = [row for row in random.permutation(real)[:MOST_VARIED] if not taught.views[row].mask.all()]
+    if not chosen or not taught.settings.straighten:
+        return taught.features, real
+    more = [
+        describe(varied(taught.views[row], random), taught.settings).features
+        for row in progress(chosen, "Varying")
+    ]
+    return np.vstack([taught.features, more]), np.concatenate([real, chosen])

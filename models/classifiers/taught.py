@@ -44,8 +44,7 @@ def describe_samples(samples: Sequence[Sample], settings: FeatureSettings) -> Ta
     readings = np.zeros((len(views), len(first.gauges)))
     for row, view in enumerate(progress(views, "Describing")):
         description = describe(view, settings)
-        np.concatenate(list(description.blocks.values()), out=features[row])
-        readings[row] = description.gauges
+        features[row], readings[row] = description.features, description.gauges
         readings[row, :2] += log_zoom(view, mm_per_px)
     return Taught(labels, settings, mm_per_px, views, classes, groups, features, blocks, readings)
 

@@ -37,6 +37,10 @@ class Description:
     gauges: tuple[float, ...]
     """Logarithms of length and width in pixels, brightness, and red and blue over green. NaN if not known."""
 
+    @property
+    def features(self) -> np.ndarray:
+        return np.concatenate(list(self.blocks.values()))
+
 
 def describe(view: View, settings: FeatureSettings) -> Description:
     image, mask, shrink = shrunk(view)

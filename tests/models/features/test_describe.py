@@ -20,7 +20,7 @@ DEFAULT = FeatureSettings()
 
 
 def features(view, chosen=DEFAULT):
-    return np.concatenate(list(describe(view, chosen).blocks.values()))
+    return describe(view, chosen).features
 
 
 @pytest.mark.parametrize("number", range(8))
