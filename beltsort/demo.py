@@ -22,7 +22,7 @@ from models.samples import SampleStore
 
 log = logging.getLogger(__name__)
 TEMPLATE = Path(__file__).with_name("demo_config.yaml")
-TAUGHT_PARTS = 100
+TAUGHT_PARTS = 50
 
 
 def run_demo(folder: Path, web: WebSettings, live: bool) -> str:
@@ -64,7 +64,7 @@ def _teach(config: Config) -> None:
     """Good parts of one kind at a time are poured on the belt."""
     store, geometry = SampleStore(config.samples_dir), load_geometry(config)
     for seed, label in enumerate(config.inspection, 1):
-        poured = {"in_view": 20, "single_file_mm": 0, "defective": 0, "parts": TAUGHT_PARTS}
+        poured = {"in_view": 16, "single_file_mm": 0, "defective": 0, "parts": TAUGHT_PARTS}
         camera = open_sim(config.sim.model_copy(update={"kinds": [label], "seed": seed, **poured}))
         lesson = teach_camera(store, label, camera, geometry, config.segmentation)
         log.info("Taught %s from %d parts.", label, lesson.parts)

@@ -12,10 +12,10 @@ sim:
   single_file_mm: 22
   parts: 70
 inspection:
-  screw: [template]
-  nut: [template]
-  key: [template]
-  coin: [template]
+  screw: {checks: [template], false_reject_rate: 0.02}
+  nut: {checks: [template], false_reject_rate: 0.02}
+  key: {checks: [template], false_reject_rate: 0.02}
+  coin: {checks: [template], false_reject_rate: 0.02}
 sorter:
   port: sim
   end_takes: [reject]

@@ -67,5 +67,5 @@ def rehearse(config: Config, parts_file: Path | None = None) -> Rehearsal:
     gates = sorter.bins(
         [part.footprint for part in parts], lambda t: camera.travel_mm(t - (paced.offset_s or 0))
     )
-    takes = {gate.name: gate.takes for gate in config.sorter.gates}
+    takes: dict[str | None, list[str]] = {gate.name: gate.takes for gate in config.sorter.gates}
     return Rehearsal(status, {**takes, None: config.sorter.end_takes}, list(zip(parts, gates, strict=True)))

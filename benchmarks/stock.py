@@ -82,8 +82,8 @@ class StockStack:
         tracked = self._tracker.update(found, timestamp=frame.t)
 
         records = []
-        for track_id, index in zip(tracked.tracker_id, tracked.class_id if len(tracked) else [], strict=True):
-            if track_id < 0:
+        for _, _, _, index, track_id, _ in tracked:
+            if index is None or track_id is None or track_id < 0:
                 continue
             track = self._tracks.setdefault(track_id, _Track())
             if track.counted:

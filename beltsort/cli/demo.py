@@ -1,5 +1,6 @@
 """`demo`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ def demo(
     output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where its files go.")] = Path("demo-output"),
 ) -> None:
     """Teach, train and sort on a simulated belt. Of your config it takes only the `web` section."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its matrices are small: more threads only spin
     from beltsort.config import load_config
     from beltsort.demo import run_demo
 

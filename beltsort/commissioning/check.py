@@ -85,7 +85,9 @@ def _check_sorter(sorter: SorterSettings, model: Model | None) -> Iterator[Findi
     except BeltsortError as error:
         yield failure("sorter", error)
     try:
-        if sorter.port:
+        if sorter.port == "sim":
+            yield Finding("port", "the virtual sorter, which `run` starts")
+        elif sorter.port:
             yield Finding("port", probe(sorter))
     except BeltsortError as error:
         yield failure("port", error)

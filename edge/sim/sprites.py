@@ -154,9 +154,9 @@ def _damage(
         places = max(outlines[0], key=len)
     places = places.reshape(-1, 2)
     spot = places[rng.integers(len(places))]
-    rows, columns = np.indices(inside.shape).astype(np.float32)
-    u, v = (columns - int(spot[0])) * pitch, (rows - int(spot[1])) * pitch
-    near: Field = (inside > 0) & (np.hypot(u, v) < 3)
+    offsets = ((np.indices(inside.shape) - spot[::-1, None, None]) * pitch).astype(np.float32)
+    u, v = offsets[1], offsets[0]
+    near = (inside > 0) & (np.hypot(u, v) < 3)
     outward = math.atan2(-v[near].mean(), -u[near].mean())
     bearing = rng.uniform(0, math.pi) if defect == "scratch" else outward + rng.uniform(-0.4, 0.4)
     x, y = u * math.cos(bearing) + v * math.sin(bearing), v * math.cos(bearing) - u * math.sin(bearing)

@@ -53,6 +53,7 @@ def test_a_newcomer_wires_a_virtual_sorter(beltsort, tmp_path):
         beltsort("teach", kind)
     beltsort("train")
     (tmp_path / "config.yaml").write_text(LINE % ("nut, coin, key", 1))
+    assert "virtual sorter" in beltsort("check").stdout
     bins = bins_in(beltsort("run").stdout)
     assert re.fullmatch(r"\d+ good nut", bins["nuts"][2])
     assert re.fullmatch(r"\d+ good coin", bins["coins"][2])

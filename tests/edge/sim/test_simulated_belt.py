@@ -175,6 +175,12 @@ def test_an_endless_belt_keeps_no_sprites():
     assert (sizes[-1] - sizes[9]) / len(camera.parts) < 1500
 
 
+@pytest.mark.parametrize("kind", ["nut-1", "coin-9999"])
+def test_a_part_too_small_or_large_to_draw_is_refused(kind):
+    with pytest.raises(BeltsortError, match="pixels"):
+        open_sim(SimSettings(kinds=(kind,), mm_per_px=2))
+
+
 @pytest.mark.parametrize("settings", [SimSettings(kinds=("nut", "bannana")), SimSettings(condition="foggy")])
 def test_a_misspelt_name_is_refused_at_once(settings):
     with pytest.raises(BeltsortError, match=r"bannana|foggy"):

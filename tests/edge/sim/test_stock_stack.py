@@ -1,5 +1,6 @@
 """A ratio means something only if the stack that it is taken against works."""
 
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -23,4 +24,4 @@ def test_on_an_easy_belt_the_stock_stack_finds_names_and_aims():
         assert len(result.matches) >= 9  # MOG2 can swallow a part in its first frames
         assert not result.phantoms
         assert all(record.label == part.label for part, record in result.matches)
-        assert max(result.aim_errors_mm) < 10
+        assert statistics.median(result.aim_errors_mm) < 2
