@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from calibration.teach_clumps import clumps_among, proportions
 from calibration.teach_photos import parts_in_photo, photos_by_part, shows_surfaces
 from edge.cameras.camera import Camera
 from edge.cameras.sources import frame_count, frames
-from edge.parts import SortedPart
 from edge.vision.geometry import Geometry
 from edge.vision.settings import SegmentationSettings
 from edge.vision.stills import find_parts
@@ -132,9 +131,7 @@ class Lesson:
                 self.take([whole_view(read_picture(path), geometry.mm_per_px) for path in paths], origin=name)
                 continue
             photos = [parts_in_photo(path, geometry, segmentation) for path in paths]
-            self.skipped.update(
-                photo[0].flaw if photo else "empty" for photo in photos if not photo or photo[0].flaw
-            )
+            self.skipped.update(filter(None, (photo[0].flaw if photo else "empty" for photo in photos)))
             good = [photo for photo in photos if photo and not photo[0].flaw]
             if len(paths) == 1:
                 for sighting in good[0] if good else ():
@@ -154,7 +151,7 @@ class Lesson:
         for sighting in find_parts(frame, geometry, segmentation):
             (x, y), (height, width) = sighting.view.origin, sighting.view.mask.shape
             parts[y : y + height, x : x + width] |= sighting.view.mask
-        x, y, width, height = geometry.roi or (0, 0, *parts.shape[::-1])
+        x, y, width, height = geometry.roi or (0, 0, frame.shape[1], frame.shape[0])
         belt = slice(y, y + height), slice(x, x + width)
         self.store.add_belt(frame[belt], parts[belt], geometry.mm_per_px)
 
@@ -173,12 +170,4 @@ def teach_camera(
 ) -> Lesson:
     with Lesson(store, label, count) as lesson:
         lesson.watch(camera, geometry, segmentation)
-    return lesson
-
-
-def teach_parts(store: SampleStore, label: str, parts: Iterable[SortedPart]) -> Lesson:
-    """Teach what a running line saw."""
-    with Lesson(store, label) as lesson:
-        for part in parts:
-            lesson.take(part.views, part.record.reason, f"line-{part.record.id}")
     return lesson

@@ -137,7 +137,10 @@ class SampleStore:
         """All samples, or one kind's. A picture that cannot be used is named and left out."""
         kinds = self.index(label)
         parts = [(label, part, paths) for label, parts in kinds.items() for part, paths in parts.items()]
-        samples = [Sample(*names, _read_views(paths)) for *names, paths in progress(parts, "Reading samples")]
+        samples = [
+            Sample(label, part, _read_views(paths))
+            for label, part, paths in progress(parts, "Reading samples")
+        ]
         return [sample for sample in samples if sample.views]
 
     def changed_since(self, model_file: Path) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 import cv2
@@ -121,7 +121,7 @@ def _map(samples: Sequence[Sample], features: FeatureSettings) -> str:
     return _plot(points, ".", "First principal component", "Second", "Views that look alike lie close")
 
 
-def _plot(series: dict[str, tuple[np.ndarray, ...]], style: str, across: str, up: str, title: str) -> str:
+def _plot(series: Mapping[str, tuple[np.ndarray, ...]], style: str, across: str, up: str, title: str) -> str:
     figure = Figure((6.4, 3.8))
     axes = figure.add_axes((0.1, 0.13, 0.56, 0.78), xlabel=across, ylabel=up, title=title)
     axes.set_prop_cycle(

@@ -1,6 +1,7 @@
 """Scores a recogniser on labelled parts."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +67,9 @@ class Scores:
             "not_found": sum(image.view is None for image in self.images),
             "wrong": sum(label not in (None, truth) for label, truth in given),
             "unlabelled": sum(label is None for label, _ in given),
+            "doubts": Counter(
+                doubt for part in self.parts for doubt in getattr(part.recognition, "doubts", ())
+            ),
             "ms_per_part": round(self.ms_per_part, 4),
             "model_bytes": self.model_bytes,
             "train_s": self.train_s and round(self.train_s, 2),

@@ -83,7 +83,8 @@ def report_training(backend: str, samples: Sequence[Sample], validation: Validat
     if validation:
         named = {suspect[:2] for suspect in report.suspects}
         strays = [
-            (samples[n].label, samples[n].part) for n in np.flatnonzero(validation.part_strangeness > STRAY)
+            (samples[n].label, samples[n].part)
+            for n in np.flatnonzero(validation.part_strangeness > STRAY).tolist()
         ]
         report.strays = [stray for stray in strays if stray not in named]
     report.advice = [line for kind in report.kinds if (line := _advice(kind))]

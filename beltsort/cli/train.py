@@ -67,6 +67,8 @@ def evaluate(
     file = config.classifier.deep.model or config.model_file
     result = score(model.name, model.recogniser, cases, file.stat().st_size)
     print(json.dumps(result.summary()) if as_json else _table([result]))
+    if not as_json and (doubts := result.summary()["doubts"]):
+        print("Unlabelled for: " + ", ".join(f"{doubt} {count}" for doubt, count in doubts.most_common()))
     report = report or config.recipe_dir / "reports" / "evaluate.html"
     _write_report(report, f"{model.name} on {folder}", [result], cases, config.classifier.features)
 

@@ -123,7 +123,7 @@ def _tuning_rows(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return chosen
 
 
-def _candidates(backend: Classic, method: MethodSettings) -> list[partial[Scorer]]:
+def _candidates(backend: Classic, method: MethodSettings) -> list[partial]:
     if backend == "svm":
         return [partial(fit_svm, width=w, cost=c) for w, c in [(2, 10), (1, 10), (1, 3), (0.5, 10), (6, 30)]]
     if backend == "knn":

@@ -103,7 +103,7 @@ def _nearest(rows: np.ndarray, mean_look: np.ndarray, axes: np.ndarray, referenc
             measures[len(axes) + i] = rows[row, len(look) + i]
         for aspect in range(3):
             for i in range(len(distances)):
-                distances[i] = max(off_axes, 0) if aspect == 0 else 0
+                distances[i] = abs(off_axes) if aspect == 0 else np.float32(0)
             for measure in range(bounds[aspect], bounds[aspect + 1]):
                 values, value = references[measure], measures[measure]
                 for i in range(len(distances)):

@@ -46,7 +46,7 @@ def fit_pairs(taught: Taught, kinds: Sequence[np.ndarray], singles: Sequence[np.
     random = np.random.default_rng(0)
 
     def draw() -> tuple[float, Picture]:
-        view = taught.views[random.choice(kinds[random.integers(len(kinds))])]
+        view = taught.views[random.choice(kinds[int(random.integers(len(kinds)))])]
         _, mask, shrink = shrunk(view)
         return log_zoom(view, taught.mm_per_px) + math.log(shrink), mask
 

@@ -11,6 +11,7 @@ from models.settings import Reducer
 FIT_ROWS = {"pca": 12_000, "nmf": 3_000}  # more rows cost time and change nothing
 NMF_STEPS = 30
 BATCH_ROWS = 4096
+FEW_ROWS = 4
 
 
 @dataclass(eq=False)
@@ -27,6 +28,8 @@ class Reduction(Stored):
         rows = features - self.offset
         if self.axes is None:
             return rows
+        if self.overlaps is None and len(rows) <= FEW_ROWS:
+            return (self.axes @ rows[:, :, None])[:, :, 0]  # a matrix product would first copy all the axes
         if self.overlaps is None:
             return rows @ self.axes.T
         target = np.maximum(rows, 0) @ self.axes.T

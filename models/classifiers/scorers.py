@@ -1,12 +1,12 @@
 """SVM, k nearest neighbours and naive Bayes. Each gives rows × classes scores, highest for its choice.
 
-Classes are 0 to K - 1, each with a row at least. Scoring needs NumPy alone.
+Classes are 0 to K - 1, each with a row at least. Scoring needs no scikit-learn.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from models.classifiers.stored import Stored
 from models.settings import Distance
@@ -26,34 +26,47 @@ class Svm(Stored):
 
     vectors: np.ndarray
     duals: np.ndarray
-    """libsvm's layout: for each vector, its weight against each of the K - 1 other classes."""
+    """For each vector, its weight against each of the K - 1 other classes."""
     starts: np.ndarray
     """The first vector of each class."""
     intercepts: np.ndarray
     """K × (K - 1): of each class against each other."""
     gamma: float
 
-    @cached_property
-    def _exponent(self) -> tuple[np.ndarray, np.ndarray]:
-        return 2 * self.gamma * self.vectors.T, -self.gamma * np.square(self.vectors).sum(axis=1)
-
-    @cached_property
-    def _return_duel(self) -> np.ndarray:
-        """For class i against class j, the flat place of class j against class i."""
-        count = len(self.starts)
-        own, slot = np.indices((count, count - 1))
-        other = slot + (slot >= own)
-        return other * (count - 1) + own - (own > other)
-
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        slopes, offsets = self._exponent
-        kernel = rows @ slopes
-        kernel += offsets
-        kernel -= self.gamma * np.square(rows).sum(axis=1, keepdims=True)
-        np.exp(kernel, out=kernel)
-        pulls = np.add.reduceat(kernel[:, None, :] * self.duals, self.starts, axis=2).swapaxes(1, 2)
-        margins = pulls - pulls.reshape(len(rows), -1)[:, self._return_duel] + self.intercepts
-        return margins.min(axis=2)
+        rows = np.ascontiguousarray(rows, np.float32)
+        return _closest_duels(rows, self.vectors, self.duals, self.starts, self.intercepts, self.gamma)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _closest_duels(
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    duals: np.ndarray,
+    starts: np.ndarray,
+    intercepts: np.ndarray,
+    gamma: float,
+) -> np.ndarray:
+    count = len(starts)
+    scores = np.zeros((len(rows), count), np.float32)
+    pulls = np.zeros((len(rows), count, count - 1), np.float32)
+    for own in range(count):
+        for vector in range(starts[own], starts[own + 1] if own + 1 < count else len(vectors)):
+            for row in range(len(rows)):
+                distance = np.float32(0)
+                for i in range(rows.shape[1]):
+                    distance += (rows[row, i] - vectors[vector, i]) ** 2
+                nearness = np.exp(np.float32(-gamma) * distance)
+                for slot in range(count - 1):
+                    pulls[row, own, slot] += nearness * duals[vector, slot]
+    for row in range(len(rows)):
+        for own in range(count):
+            for slot in range(count - 1):
+                other = slot + 1 if slot >= own else slot
+                against = pulls[row, other, own - 1 if own > other else own]
+                margin = pulls[row, own, slot] - against + intercepts[own, slot]
+                scores[row, own] = min(scores[row, own], margin) if slot else margin
+    return scores
 
 
 def fit_svm(rows: np.ndarray, classes: np.ndarray, width: float = 1.0, cost: float = 10.0) -> Svm:
@@ -71,7 +84,10 @@ def fit_svm(rows: np.ndarray, classes: np.ndarray, width: float = 1.0, cost: flo
     intercepts[np.triu_indices(count, 1)] = fitted.intercept_ * (-1 if count == 2 else 1)
     intercepts = (intercepts - intercepts.T)[~np.eye(count, dtype=bool)].reshape(count, -1)
     starts = np.cumsum(fitted.n_support_) - fitted.n_support_
-    return Svm(rows[fitted.support_], np.abs(fitted.dual_coef_).astype(np.float32), starts, intercepts, gamma)
+    vectors, duals = (
+        np.ascontiguousarray(each, np.float32) for each in (rows[fitted.support_], fitted.dual_coef_.T)
+    )
+    return Svm(vectors, np.abs(duals), starts, intercepts, gamma)
 
 
 @dataclass(eq=False)

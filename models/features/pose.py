@@ -39,13 +39,13 @@ def find_pose(mask: Picture) -> Pose:
         return pose_as_it_lies(mask)
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     points = contours[0] if len(contours) == 1 else np.concatenate(contours)
-    *box, outline = _align(np.ascontiguousarray(mask), points.reshape(-1, 2))
-    return Pose(*box, area, outline)
+    x, y, angle, length, width, outline = _align(np.ascontiguousarray(mask), points.reshape(-1, 2))
+    return Pose(x, y, angle, length, width, area, outline)
 
 
 def pose_as_it_lies(picture: Picture) -> Pose:
     height, width = picture.shape[:2]
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32) * np.float32([width, height]) / 2
+    corners = (np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [width / 2, height / 2]).astype(np.float32)
     return Pose((width - 1) / 2, (height - 1) / 2, 0.0, width, height, width * height, corners)
 
 
@@ -75,7 +75,7 @@ def _align(mask: np.ndarray, points: np.ndarray) -> tuple[float, float, float, f
     for y in range(mask.shape[0]):
         row, n, first, second = mask[y], 0, 0, 0
         for x in range(mask.shape[1]):
-            on = np.int64(row[x] > 0)
+            on = 1 if row[x] else 0
             n, first, second = n + on, first + on * x, second + on * x * x
         count, sum_x, sum_xx = count + n, sum_x + first, sum_xx + second
         sum_y, sum_xy, sum_yy = sum_y + n * y, sum_xy + first * y, sum_yy + n * y * y
@@ -113,5 +113,5 @@ def _align(mask: np.ndarray, points: np.ndarray) -> tuple[float, float, float, f
     side = 1.0 if along >= 0 else -1.0  # the centroid lies towards the heavier end
     for i in range(len(points)):
         outline[i, 0], outline[i, 1] = side * (outline[i, 0] - along), side * (outline[i, 1] - across)
-    x, y = x0 + along * cos - across * sin, y0 + along * sin + across * cos
-    return x, y, angle if side > 0 else angle + math.pi, right - left + 1, bottom - top + 1, outline
+    x0, y0 = x0 + along * cos - across * sin, y0 + along * sin + across * cos
+    return x0, y0, angle if side > 0 else angle + math.pi, right - left + 1, bottom - top + 1, outline

@@ -15,6 +15,7 @@ F = np.float32
 STATIONS = 16
 END_STATIONS = 6
 RAYS = 48
+HULL_POINTS = 128
 RIPPLES = 8
 """A silhouette ends with the ripples that repeat 2 to 9 times a turn."""
 RINGS = 14
@@ -33,7 +34,11 @@ def silhouette(pose: Pose) -> np.ndarray:
     Each is scaled so that 0.1 is a plain difference.
     """
     length, width = pose.length_px, pose.width_px
-    hull_area = cv2.contourArea(cv2.convexHull(pose.outline)) + length + width
+    hull_area = (
+        cv2.contourArea(cv2.convexHull(pose.outline[:: len(pose.outline) // HULL_POINTS + 1].copy()))
+        + length
+        + width
+    )
     return _silhouette(pose.outline, length, width, pose.area_px, hull_area, _waves(RIPPLES + 2))
 
 
@@ -113,7 +118,8 @@ def _thread(
 def _ring_places(side_px: int) -> tuple[np.ndarray, np.ndarray]:
     radii = (np.arange(RINGS) + 0.5) / RINGS * 1.15 * side_px / 2 / MARGIN
     places = np.outer(radii, np.exp(2j * np.pi * np.arange(RAYS) / RAYS))
-    return tuple((axis + (side_px - 1) / 2).astype(F) for axis in (places.real, places.imag))
+    middle = (side_px - 1) / 2
+    return (places.real + middle).astype(F), (places.imag + middle).astype(F)
 
 
 @cache
