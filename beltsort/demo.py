@@ -34,7 +34,7 @@ def run_demo(folder: Path, web: WebSettings, live: bool) -> str:
     log.info("Sorting in real time, through a virtual sorter on a serial port.")
     if live:
         log.info("Ctrl-C stops it.")
-        return str(rehearse(config, folder / "parts.jsonl"))
+        return str(rehearse(config, folder / "parts.jsonl", browse=True))
     bins = str(rehearse(config, folder / "parts.jsonl"))
     write_atomic(folder / "bins.txt", f"{bins}\n".encode())
     log.info("Replaying the same belt into a video.")

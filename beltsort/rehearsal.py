@@ -1,5 +1,8 @@
 """`run` on the simulated belt with the virtual sorter, which tells where each part really went."""
 
+import os
+import threading
+import webbrowser
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,7 +50,7 @@ class Rehearsal:
         return f"{part.flaw or ('defective' if part.defect else 'good')} {part.label}"
 
 
-def rehearse(config: Config, parts_file: Path | None = None) -> Rehearsal:
+def rehearse(config: Config, parts_file: Path | None = None, browse: bool = False) -> Rehearsal:
     if config.camera.source != "sim" or config.sorter.protocol in ("modbus", "native"):
         raise BeltsortError(
             "`sorter.port: sim` is the virtual sorter. It needs the simulated belt and a one-way protocol.",
@@ -58,8 +61,14 @@ def rehearse(config: Config, parts_file: Path | None = None) -> Rehearsal:
     gates_end_mm = max((gate.distance_mm + gate.reach_mm for gate in config.sorter.gates), default=0)
     camera = SimCamera(replace(source.scene, run_out_mm=max(gates_end_mm - source.scene.view_mm[0] / 2, 0)))
     paced = Paced(camera)
+
+    def show_page(url: str | None) -> None:
+        # With no desktop, a text browser would take over the terminal.
+        if browse and url and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
     with VirtualSorter(config.sorter) as sorter:
-        status = serve(config, paced, parts_file=parts_file, virtual=sorter.settings)
+        status = serve(config, paced, parts_file=parts_file, on_ready=show_page, virtual=sorter.settings)
 
     # A line that is stopped early leaves parts on the belt.
     passed_mm = camera.travel_mm(camera.t) - gates_end_mm
