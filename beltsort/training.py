@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from beltsort.config import Config
@@ -68,6 +69,13 @@ def read_labelled(
     deep = config.classifier.deep
     keep_frames = bool(deep.model or deep.dataset)  # these detectors look at whole frames
     cases = read_cases(folder, load_geometry(config), config.segmentation, whole, keep_frames)
-    if taught is not None and (untaught := sorted({case.label for case in cases} - set(taught))):
+    if taught is None:
+        return cases
+    spellings = {label.casefold(): label for label in taught} | {label: label for label in taught}
+    cases = [
+        replace(case, label=spellings.get(case.label) or spellings.get(case.label.casefold(), case.label))
+        for case in cases
+    ]
+    if untaught := sorted({case.label for case in cases} - set(taught)):
         log.warning("Not taught, so never right, and best left unlabelled: %s", ", ".join(untaught))
     return cases

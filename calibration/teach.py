@@ -1,5 +1,6 @@
 """Turns footage of one kind of part into samples."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,8 @@ SKIPPED = {
     "empty": "with no part in the photo",
 }
 BELTS_A_SOURCE = 3
+
+log = logging.getLogger(__name__)
 
 
 class Lesson:
@@ -142,8 +145,16 @@ class Lesson:
             self._keep_belt(geometry.prepare(read_picture(path)), replace(geometry, lens=None), segmentation)
 
     def _passing(self, camera: Camera, watcher: BeltWatcher) -> Iterator[SeenPart]:
-        for frame in progress(frames(camera), f"Teaching {self.label}, frames", frame_count(camera)):
-            yield from watcher.see(frame)
+        """A recording shows its progress in frames; a camera, which has no end, in parts."""
+        total, told = frame_count(camera), set()
+        for frame in progress(frames(camera), f"Teaching {self.label}", total) if total else frames(camera):
+            for part in watcher.see(frame):
+                yield part
+                if not total and self.count:
+                    log.info("%d of %d parts, %d skipped", self.parts, self.count, self.skipped.total())
+            for fault in {fault for fault in watcher.faults if fault and fault.name not in told}:
+                told.add(fault.name)
+                log.warning("%s %s", fault.cause, fault.remedy)
         yield from watcher.finish()
 
     def _keep_belt(self, frame: Picture, geometry: Geometry, segmentation: SegmentationSettings) -> None:

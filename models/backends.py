@@ -76,7 +76,7 @@ def train_model(
 ) -> TrainingReport:
     """Samples that were taught before the line had a scale are taken to be at `mm_per_px`."""
     store = SampleStore(samples_dir)
-    _check_size(store)
+    _check_store(store)
     samples = [_at_scale(sample, mm_per_px) for sample in store.load()]
     if not samples and not (settings.deep.dataset and settings.backend in ("yolo", "faster-rcnn")):
         raise BeltsortError(
@@ -168,8 +168,10 @@ def _keep_previous(model_file: Path) -> None:
     write_atomic(_previous(model_file), model_file.read_bytes())
 
 
-def _check_size(store: SampleStore) -> None:
+def _check_store(store: SampleStore) -> None:
     kinds = store.index()
+    for label in kinds:  # people make folders by hand too
+        store.spelt_as_stored(label)
     views = sum(len(paths) for parts in kinds.values() for paths in parts.values())
     if len(kinds) > MOST_KINDS or views > MOST_VIEWS:
         raise BeltsortError(

@@ -21,8 +21,6 @@ FAINT_GRADIENT = 8.0
 """HOG does not blow up gradients below this, which are noise."""
 TIP_PX = 32
 TIP_THICKNESSES = 2.1
-RIM = np.ones((3, 3), np.uint8)
-"""The pixels on a part's edge are part belt, so their brightness is not used."""
 DARK = 8
 """Grey levels added before a ratio is taken, so that noise in black gives no colour."""
 
@@ -45,10 +43,10 @@ class Description:
 def describe(view: View, settings: FeatureSettings) -> Description:
     image, mask, shrink = shrunk(view)
     pose, grey, side = find_pose(mask), as_grey(image), settings.side_px
-    blue, green, red, _ = cv2.mean(image, mask)
-    brightness = DARK + (blue if image.ndim == 2 else 0.114 * blue + 0.587 * green + 0.299 * red)
+    blue, green, red = _mean_colour(image.reshape(len(image), -1), mask)
+    brightness = DARK + 0.114 * blue + 0.587 * green + 0.299 * red
     if settings.straighten:
-        grey = _on_black(grey, np.ascontiguousarray(mask), cv2.erode(mask, RIM), brightness)
+        grey = _on_black(grey, mask, brightness)
         face = straighten(grey, pose, (side, side))
     else:
         face = cv2.resize(
@@ -73,7 +71,7 @@ def describe(view: View, settings: FeatureSettings) -> Description:
         gauges[:2] = math.log(pose.length_px * shrink), math.log(pose.width_px * shrink)
     if "colour" in settings.use:
         gauges[2] = math.log(brightness)
-        if image.ndim == 3 and not blue == green == red:
+        if not blue == green == red:
             gauges[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
     aspects = np.concatenate([next(iter(blocks.values())), outline[-RIPPLES:], pitches])
     return Description(blocks, outline, aspects, tuple(gauges))
@@ -81,7 +79,7 @@ def describe(view: View, settings: FeatureSettings) -> Description:
 
 def shrunk(view: View) -> tuple[Picture, Picture, int]:
     """The image and mask within LARGEST_PX, and how many times smaller they are."""
-    image, mask, shrink = view.image, view.mask, 1
+    image, mask, shrink = np.ascontiguousarray(view.image), np.ascontiguousarray(view.mask), 1
     while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 64:
         image, mask = (
             cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (image, mask)
@@ -121,12 +119,35 @@ def _fold(values: np.ndarray, mirror: np.ndarray) -> np.ndarray:
     return folded[:count]
 
 
+@njit(cache=True, nogil=True)
+def _mean_colour(pixels: np.ndarray, mask: Picture) -> tuple[float, float, float]:
+    """Blue, green and red, from every other row and column. Each row of `pixels` is flat."""
+    channels = pixels.shape[1] // mask.shape[1]
+    count = blue = green = red = 0
+    for y in range(0, mask.shape[0], 2):
+        for x in range(0, mask.shape[1], 2):
+            if mask[y, x]:
+                count, blue = count + 1, blue + pixels[y, x * channels]
+                green += pixels[y, x * channels + channels // 2]
+                red += pixels[y, x * channels + channels - 1]
+    return blue / max(count, 1), green / max(count, 1), red / max(count, 1)
+
+
 @njit(cache=True, nogil=True, fastmath=True)
-def _on_black(grey: Picture, mask: Picture, inside: Picture, brightness: float) -> Picture:
-    """The part at one brightness, whatever the belt and the lamp. A pedestal keeps its dark edges."""
-    part, gain = np.zeros(grey.shape, np.uint8), np.float32(80 / brightness)
-    for y in range(grey.shape[0]):
-        for x in range(grey.shape[1]):
+def _on_black(grey: Picture, mask: Picture, brightness: float) -> Picture:
+    """The part at one brightness, whatever the belt and the lamp. A pedestal keeps its dark edges.
+
+    The pixels on its edge are part belt, so they all get one level.
+    """
+    part, gain, (height, width) = np.zeros(grey.shape, np.uint8), np.float32(80 / brightness), grey.shape
+    inside = np.zeros(width, np.uint8)
+    for y in range(height):
+        above, level, below, out = mask[max(y - 1, 0)], mask[y], mask[min(y + 1, height - 1)], part[y]
+        inside[0], inside[width - 1] = level[0], level[width - 1]
+        for x in range(width - 2):
+            inside[x + 1] = level[x] & level[x + 2]
+        for x in range(width):
             lit = np.uint8(min(np.float32(40) + gain * np.float32(grey[y, x]), np.float32(255)))
-            part[y, x] = lit if inside[y, x] else 112 if mask[y, x] else 0
+            edge = np.uint8(112) if level[x] else np.uint8(0)
+            out[x] = lit if inside[x] & above[x] & level[x] & below[x] else edge
     return part

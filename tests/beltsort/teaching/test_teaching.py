@@ -32,6 +32,7 @@ def test_from_photos_to_a_scored_model(beltsort, tmp_path):
         assert cv2.imread(str(tmp_path / re.search("in (.*jpg)", taught)[1])).shape[1] > 600
         write_photos(tmp_path / "test" / label / "one part", kind, range(20, 23))
     cv2.imwrite(str(tmp_path / "test" / "screw" / "EMPTY.JPG"), photo())
+    (tmp_path / "test" / "screw").rename(tmp_path / "test" / "Screw")
     assert json.loads(beltsort("train", "--json").stdout)["part_accuracy"] == 1
 
     result = json.loads(beltsort("evaluate", "test", "--json").stdout)
