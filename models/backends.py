@@ -88,7 +88,7 @@ def train_model(
     if inspection:
         from models.defects import backend as defects
 
-        model.children["inspector"] = defects.train(samples, inspection, marked_dir)
+        model.children["inspector"] = defects.train(samples, inspection, marked_dir, settings)
     now = datetime.now(timezone.utc)
     report.model = (
         f"{settings.backend}-{now:%Y%m%d-%H%M%S}-{hashlib.sha256(str(now).encode()).hexdigest()[:4]}"

@@ -17,6 +17,7 @@ from models.defects.golden import choose_goldens
 from models.defects.limits import learn_limits, parts_needed
 from models.defects.settings import LabelInspection
 from models.defects.standard import Placed, Standard, fit_standard
+from models.defects.trial import scratched
 from models.defects.variation import LEAST_DISTANCE, describe_cells, fit_variation
 from models.parts import Sample
 
@@ -25,6 +26,7 @@ VIEWS_A_PART = 3
 MOST_PARTS = 1000
 """More are left out, unless the false-reject rate needs them."""
 GOLDEN_CANDIDATES = 12
+TRIALS, LEAST_TRIALS_CAUGHT = 20, 0.4
 ODD_AREA, MOST_ODD_AREAS = 1.4, 0.2
 
 log = logging.getLogger(__name__)
@@ -60,7 +62,7 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
     if len(samples) < FEW_NOTES:
         return Checks(standard, area, lesson.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0))
 
-    scores = lesson.held_out_scores()
+    scores, trials = lesson.held_out_scores()
     learnt = learn_limits(scores, rate)
     limits = np.maximum(learnt.by_check, [learner.least_limit for learner in learners.values()])
     if odd := [sample.part for sample in (*misshapen, *compress(samples, learnt.odd))]:
@@ -69,7 +71,16 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
             f"{', '.join(odd[:5])}{' and more' * (len(odd) > 5)}. See them with: beltsort samples sheet"
         )
     rejected, tested = (scores > limits).any(axis=1).sum() + len(misshapen), len(samples) + len(misshapen)
-    log.info(f"{label}: the limits reject {rejected} of {tested} held-out good parts.")
+    caught = (trials > limits).any(axis=1).sum()
+    log.info(
+        f"{label}: the limits reject {rejected} of {tested} held-out good parts, "
+        f"and {caught} of {len(trials)} with a scratch drawn on."
+    )
+    if caught < LEAST_TRIALS_CAUGHT * len(trials):
+        log.warning(
+            f"{label}: the good parts look so different that most defects will pass. "
+            "Teach more; if their outlines are wrong, improve the light or use a belt that contrasts."
+        )
     if rejected > 1 + 2 * rate * tested:
         log.warning(
             f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "
@@ -82,7 +93,7 @@ class _Lesson:
     def __init__(
         self, samples: Sequence[Sample], learners: dict[str, _Learner], standard: Standard, area: Picture
     ) -> None:
-        self._learners, self._area = learners, area
+        self._learners, self._standard, self._area = learners, standard, area
         self._parts = [[standard.place(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
         self._notes = [
             {name: [learner.note(placed) for placed in views] for name, learner in learners.items()}
@@ -99,16 +110,19 @@ class _Lesson:
             checks[name] = learner.fit(notes, self._area)
         return checks
 
-    def held_out_scores(self) -> np.ndarray:
-        """Parts × checks, each by checks that never saw that part."""
+    def held_out_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Parts × checks, each by checks that never saw that part; and the same for a few parts scratched."""
         folds = np.arange(len(self._parts)) % FOLDS
-        scores = np.zeros((len(folds), len(self._learners)))
+        scores, trials = np.zeros((len(folds), len(self._learners))), []
         for fold in progress(range(FOLDS), "Setting the limits"):
             checks = self.fit(folds != fold).values()
             for part in np.flatnonzero(folds == fold):
                 views = self._parts[part]
                 scores[part] = [np.mean([check.look(placed).score for placed in views]) for check in checks]
-        return scores
+                if part < TRIALS:
+                    damaged = self._standard.place(scratched(views[0], self._area, part))
+                    trials.append([check.look(damaged).score for check in checks])
+        return scores, np.array(trials)
 
 
 def _by_size(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:

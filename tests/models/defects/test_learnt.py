@@ -62,6 +62,17 @@ def test_damaged_parts_among_the_good_are_named_and_not_learnt(caplog):
     assert inspector.inspect("nut", damaged[0].views).reason == "defect"
 
 
+def test_train_says_when_the_good_parts_leave_it_blind(caplog):
+    samples = good_samples("nut", 30)
+    learnt(samples)
+    assert "defects will pass" not in caplog.text
+    for seed, sample in enumerate(samples):
+        image = sample.views[0].image
+        image[:] = steel(seed, 70, size=image.shape[1::-1])[..., None]
+    learnt(samples)
+    assert "most defects will pass" in caplog.text
+
+
 def test_only_the_inspected_area_counts():
     inspector = learnt(good_samples("screw", 60), LabelInspection(checks=["template"], area_x=(0, 0.4)))
     reasons = {}
