@@ -116,7 +116,7 @@ class _Lesson:
         scores, trials = np.zeros((len(folds), len(self._learners))), []
         for fold in progress(range(FOLDS), "Setting the limits"):
             checks = self.fit(folds != fold).values()
-            for part in np.flatnonzero(folds == fold):
+            for part in range(fold, len(folds), FOLDS):
                 views = self._parts[part]
                 scores[part] = [np.mean([check.look(placed).score for placed in views]) for check in checks]
                 if part < TRIALS:
