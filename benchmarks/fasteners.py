@@ -1,9 +1,10 @@
 """The default classifier on real photos of fasteners: accuracy, few samples, strangers, pairs and speed."""
 
 import argparse
-import resource
+import multiprocessing
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -117,7 +118,7 @@ def pairs(config: Config, test: Sequence[Case]) -> None:
 
 
 def training(samples: Sequence[Sample]) -> None:
-    """More parts are made by varying the real ones. The time includes reading them."""
+    """More parts are made by varying the real ones. The time includes starting up, and reading them."""
     random = np.random.default_rng(0)
     for count in (1000, 10_000):
         with TemporaryDirectory() as folder:
@@ -125,16 +126,14 @@ def training(samples: Sequence[Sample]) -> None:
             for place in np.resize(random.permutation(len(samples)), count // 4):
                 views = [varied(view, random) for view in ([*samples[place].views] * 4)[:4]]
                 store.add(samples[place].label, views)
-            began = time.process_time()
-            train_model(store.folder, Path(folder, "model.npz"), SETTINGS)
-            spent_s, peak_mb = (
-                time.process_time() - began,
-                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-            )
-            row(
-                f"Training on {count} views",
-                f"{spent_s:.1f} s; the whole benchmark's peak is {peak_mb:.0f} MB",
-            )
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                row(f"Training on {count} views", fresh.submit(cost_of_training, store.folder).result())
+
+
+def cost_of_training(folder: Path) -> str:
+    train_model(folder, folder.with_name("model.npz"), SETTINGS)
+    peak_kb = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    return f"{time.process_time():.1f} s, {int(peak_kb) / 1024:.0f} MB"
 
 
 def methods(samples: Sequence[Sample], test: Sequence[Case]) -> None:

@@ -10,6 +10,7 @@ from typing import cast, get_args
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle, write_atomic
@@ -47,7 +48,10 @@ def fit_recogniser(
     """With `crops`, the views are whole pictures with no outline to go by."""
     validation = None
     if settings.backend in get_args(Classic):
-        bundle, validation = fit_classic(samples, cast(Classic, settings.backend), settings)
+        import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which has to be there to be limited)
+
+        with threadpool_limits(1):  # on matrices this small, more threads only spin
+            bundle, validation = fit_classic(samples, cast(Classic, settings.backend), settings)
     else:
         from models.detectors import backend as deep
 

@@ -12,7 +12,8 @@ from numba import njit
 from models.classifiers.choice import deal_folds
 from models.classifiers.reduction import fit_reduction
 from models.classifiers.stored import Stored
-from models.features.shape import PITCH_BANDS, RIPPLES
+from models.features.shape import RIPPLES
+from models.features.thread import PITCH_BANDS
 
 LOOK_AXES = 32
 FINE = RIPPLES + len(PITCH_BANDS)

@@ -11,7 +11,8 @@ from models.base.pictures import Picture, as_grey
 from models.features.gabor import gabor, gabor_mirror
 from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
 from models.features.pose import Pose, find_pose, straighten
-from models.features.shape import RIPPLES, rings, silhouette, thread
+from models.features.shape import RIPPLES, rings, silhouette
+from models.features.thread import thread
 from models.parts import View
 from models.settings import FeatureSettings
 
