@@ -15,6 +15,8 @@ LIKE_BELT = 0.17
 LIGHT_TILES = (3, 4, 5, 8, 8, 12, 12, 16, 16, 16)
 """The flat field is fitted from coarse to fine, so that it follows the light and not the parts."""
 PARTS_SHOW_AT_TILES = 5
+FORGETTING = 0.002
+"""Else a tile that never shows belt would wander for ever."""
 UNLIKE_BELT = Tolerance(0.3, 0.4, 1.0, (0.2,) * 6)
 
 
@@ -40,7 +42,9 @@ class BeltModel:
         for tiles in LIGHT_TILES:
             if tiles == PARTS_SHOW_AT_TILES:
                 bare = [self._away_from_parts(cells) for cells in pictures]
-            self._fit_light(pictures, bare, tiles, 1.0)
+            self._relight(self._flat_field, 1 + self._light_error(pictures, bare, tiles))
+        self._learnt_field = self._flat_field
+        self._correction: np.ndarray = np.zeros((1, 1, 1), np.float32)
 
     def read_gain(self, cells: Picture) -> np.ndarray:
         """Follows flicker, steps and white balance within the one picture."""
@@ -51,7 +55,11 @@ class BeltModel:
         return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance)[0], self.usable)
 
     def follow_light(self, cells: Picture, parts: Picture) -> None:
-        self._fit_light([cells], [self.usable & ~grow(parts, 7)], LIGHT_TILES[-1], 0.5)
+        """Corrects the learnt field. A product of a million small changes would drift, and grow ripples."""
+        error = self._light_error([cells], [self.usable & ~grow(parts, 7)], LIGHT_TILES[-1])
+        correction = (1 - FORGETTING) * self._correction + 0.5 * error
+        self._correction = correction - correction.mean(axis=(0, 1))  # the gain carries what all tiles share
+        self._relight(self._learnt_field, np.exp(self._correction))
 
     def absorb(self, cells: Picture, where: Picture) -> None:
         """Takes what the cells show as background, for as long as they show it."""
@@ -81,24 +89,21 @@ class BeltModel:
         cv2.floodFill(unlike, None, (0, 0), 0)
         return self.usable & ~grow(unlike[1:-1, 1:-1], 13)
 
-    def _fit_light(
-        self, pictures: Sequence[Picture], bare: Sequence[Picture], tiles: int, rate: float
-    ) -> None:
+    def _light_error(self, pictures: Sequence[Picture], bare: Sequence[Picture], tiles: int) -> np.ndarray:
+        """For each tile and channel, the share by which the belt is brighter than the model."""
         height, width, channels = self._flat_field.shape
         tile = max(height, width) / tiles
         sums = np.zeros((max(round(height / tile), 2), max(round(width / tile), 2), channels + 1), np.float32)
         for cells, where in zip(pictures, bare, strict=True):
             gain = self.read_gain(cells) if len(pictures) > 1 else self.gain
             _sum_residuals(cells, self.picture, gain, where, sums)
-        if rate < 1:
-            # The gain carries what all tiles share; else the two would drift apart for ever.
-            total = sums.sum(axis=(0, 1))
-            sums[..., :-1] -= sums[..., -1:] * total[:-1] / (total[-1] + 1)
         # A tile that parts cover borrows from its neighbours.
         sums += 0.3 * cv2.blur(sums, (3, 3))
         weight = sums[..., -1:]
-        change = 1 + rate * sums[..., :-1] / (weight + 0.03 * weight.max() + 1e-6)
-        self._flat_field *= cv2.resize(change, (width, height)).reshape(self._flat_field.shape)
+        return sums[..., :-1] / (weight + 0.03 * weight.max() + 1e-6)
+
+    def _relight(self, field: np.ndarray, factors: np.ndarray) -> None:
+        self._flat_field = field * cv2.resize(factors, field.shape[1::-1]).reshape(field.shape)
         self._publish()
 
     def _publish(self) -> None:

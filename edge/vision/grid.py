@@ -25,6 +25,7 @@ class Grid:
     min_area_px: int
     open_px: int
     close_px: int
+    hole_px: int | None
 
     @classmethod
     def over(cls, picture: Picture, roi: Box | None, settings: SegmentationSettings) -> "Grid":
@@ -52,7 +53,14 @@ class Grid:
         cell_px = min(max(cell_px, 1), 16)
         open_px = max(2, round(side / 400)) if settings.open_px is None else settings.open_px
         close_px = max(3, round(side / 400) * 2 + 1) if settings.close_px is None else settings.close_px
-        return cls((x, y, w - w % cell_px, h - h % cell_px), cell_px, min_area_px, open_px, close_px)
+        return cls(
+            (x, y, w - w % cell_px, h - h % cell_px),
+            cell_px,
+            min_area_px,
+            open_px,
+            close_px,
+            settings.hole_px,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

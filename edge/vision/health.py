@@ -38,7 +38,7 @@ ENCODER_WRONG = Fault(
 )
 
 DARK_GAIN = 0.25
-DARK_LEVEL = 4
+DARK_LEVEL = 12
 PATIENCE_S = 0.4
 CLEAR_GRAIN = 0.8
 """Grey levels between neighbouring cells, above which a belt has a texture that can go missing."""
@@ -47,7 +47,7 @@ JUDGED_PARTS = 9
 
 def is_dark(picture: Picture) -> bool:
     """For a belt that has not been learnt yet."""
-    return bool(np.quantile(picture[::16, ::16], 0.99) < DARK_LEVEL + 8)
+    return bool(np.quantile(picture[::16, ::16], 0.999) < DARK_LEVEL)
 
 
 class FreezeDetector:

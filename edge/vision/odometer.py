@@ -69,9 +69,13 @@ class Odometer:
             match = find_shift(
                 edges, self._key, (expected_px - self.travel_px) / step_px, edges.raw.shape[1] // 2
             )
+        if match is None and abs(expected_px - self.travel_px) > step_px * edges.raw.shape[1] / 2:
+            match = find_shift(edges, self._key, 0, edges.raw.shape[1] // 2)  # it may have stood during a gap
         if match and not textured and self._t is not None:
             moved_px = self._key_travel_px + match.shift * step_px - self.travel_px
-            match = match if self._is_belt(moved_px, frame.t - self._t, empty) else None
+            # All that rode with the belt a frame ago has jerked as one: that is the belt.
+            as_one = self._matched is not None and min(self._matched[2].agreement, match.agreement) > 0.6
+            match = match if self._is_belt(moved_px, frame.t - self._t, empty, as_one) else None
         self.coasting = match is None and self._t is not None
         self._key_agreement = max(self._key_agreement, match.agreement if match else 0.0)
         self._matched = (edges, self._key, match) if match else None
@@ -87,13 +91,13 @@ class Odometer:
                 self._last = self._edges_of(frame)
             self._rekey(self._last)
 
-    def _is_belt(self, moved_px: float, elapsed_s: float, empty: bool) -> bool:
+    def _is_belt(self, moved_px: float, elapsed_s: float, empty: bool, as_one: bool) -> bool:
         """A smooth belt cannot outvote a flaw that stands still in the picture, or a thrown part."""
         expected_px = self.speedometer.speed_px_s * elapsed_s
         if empty and abs(moved_px) < abs(expected_px) / 2:
             return False
         self._top_speed_px_s = max(self._top_speed_px_s, abs(self.speedometer.speed_px_s))
-        jerk = abs(moved_px - expected_px) > 1.3 * self._top_speed_px_s * elapsed_s + 3
+        jerk = not as_one and abs(moved_px - expected_px) > 1.3 * self._top_speed_px_s * elapsed_s + 3
         self._doubted_s = self._doubted_s + elapsed_s if jerk else 0.0
         return not jerk or self._doubted_s > DOUBT_S
 

@@ -11,8 +11,10 @@ from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.morphology import closed, grow, opened
 from edge.vision.outliner import Outliner
+from edge.vision.pattern import allow_for_pattern
 from edge.vision.rails import find_rails
 from edge.vision.texture import blurred, learn_texture
+from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 
 
@@ -22,9 +24,14 @@ class Segmenter:
         self._masked = usable = np.full(grid.shape, 255, np.uint8)
         if geometry.belt_mask is not None:
             usable[grid.shrink(geometry.belt_mask)[..., 0] < 255] = 0
+        if not usable[::8, ::8].any():
+            raise BeltsortError("The ROI holds none of the calibrated belt.", "Run: beltsort calibrate roi")
         shrunk = [grid.shrink(frame) for frame in frames]
         self.belt = BeltModel(shrunk, usable, _near_motion(shrunk) if len(frames) > 1 else _near_border(grid))
         self.texture = learn_texture(frames[-1], grid, self.belt)
+        if len(frames) > 1:
+            mask = Segmenter.find_mask(self, shrunk[-1])
+            self.texture = allow_for_pattern(self.texture, shrunk[-1], mask, self.belt)
         self.outliner = Outliner(grid, self.belt, self.texture, geometry.mm_per_px)
 
     def find_mask(self, cells: Picture) -> Picture:

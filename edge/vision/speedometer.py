@@ -14,6 +14,7 @@ class Speedometer:
 
     def __init__(self, speed_px_s: float = 0.0) -> None:
         self.speed_px_s = speed_px_s
+        self._surprise = 0
         self._readings: deque[tuple[float, float]] = deque(maxlen=128)
 
     def read(self, t: float, travel_px: float) -> None:
@@ -26,7 +27,10 @@ class Speedometer:
             return
         steady = (travel_px - first_px) / (t - first_t)
         recent_t, recent_px = self._reading_before(t - QUICK_S)
-        changed = abs(travel_px - recent_px - steady * (t - recent_t)) > JITTER_PX
+        surprise_px = travel_px - recent_px - steady * (t - recent_t)
+        surprise = (surprise_px > JITTER_PX) - (surprise_px < -JITTER_PX)
+        # Once may be a doubled or lost frame; twice the same way is the belt.
+        changed, self._surprise = surprise and surprise == self._surprise, surprise
         self.speed_px_s = (travel_px - recent_px) / (t - recent_t) if changed else steady
 
     def coast(self) -> None:

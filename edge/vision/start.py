@@ -30,7 +30,7 @@ class Motion:
 class Start:
     def __init__(self, roi: Box, direction: Direction | None) -> None:
         self.frames: list[Frame] = []
-        self._roi = roi
+        self._roi, self._direction = roi, direction
         self._axes = [direction in ("up", "down")] if direction else [False, True]
 
     def hold(self, frame: Frame) -> Motion | None:
@@ -41,7 +41,9 @@ class Start:
         motion = self.motion()
         share = abs(motion.travel_px) / self._roi[2 + motion.vertical] if motion else 0
         full = len(self.frames) == HELD_FRAMES
-        if motion and motion.measured_frames >= 5 and share > (ENOUGH_TRAVEL if full else FAR_ENOUGH):
+        least_frames = 2 if full and share > FAR_ENOUGH else 5  # a lone fast part shows in few
+        enough = ENOUGH_TRAVEL if full else FAR_ENOUGH
+        if motion and motion.measured_frames >= least_frames and share > enough:
             return motion
         if full:
             # A creeping belt needs the same number of frames over a longer time.
@@ -53,10 +55,20 @@ class Start:
 
     def motion(self) -> Motion | None:
         motions = [self._motion_along(vertical) for vertical in self._axes if len(self.frames) > 2]
-        return max(filter(None, motions), key=lambda motion: motion.certainty, default=None)
+        motion = max(filter(None, motions), key=lambda motion: motion.certainty, default=None)
+        sign = 1 if self._direction in ("right", "down") else -1
+        if motion and self._direction and sign * motion.travel_px < 0:
+            # Like parts at an even pitch also fit a step backwards, as a wheel does in a film.
+            frame_px_s = abs(motion.speed_px_s / motion.travel_px) * motion.measured_frames
+            for share in (1 / 32, 1 / 16, 1 / 8, 1 / 4):
+                guess_px_s = sign * share * self._roi[2 + motion.vertical] * frame_px_s
+                other = self._motion_along(motion.vertical, guess_px_s)
+                if other and sign * other.travel_px > 0 and other.certainty > 0.8 * motion.certainty:
+                    return other
+        return motion
 
-    def _motion_along(self, vertical: bool) -> Motion | None:
-        odometer = Odometer(self.frames, self._roi, vertical)
+    def _motion_along(self, vertical: bool, speed_px_s: float = 0.0) -> Motion | None:
+        odometer = Odometer(self.frames, self._roi, vertical, speed_px_s)
         odometer.measure(self.frames[0])
         steps = []
         for before, frame in zip(self.frames, self.frames[1:], strict=False):

@@ -1,5 +1,6 @@
 """How far the belt's own texture strays from its mean, so that no one has to choose a threshold."""
 
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,9 +23,10 @@ from edge.vision.evidence import (
     having,
 )
 from edge.vision.grid import Grid
-from edge.vision.morphology import grow, opened
-from models.base.pictures import Picture
+from edge.vision.morphology import closed, grow, opened
+from models.base.pictures import Picture, as_grey
 
+log = logging.getLogger(__name__)
 SIGMAS = 4.0
 THIN_MARK = 1 / 70
 """The widest line on the belt that is not taken for a part, as a share of the view."""
@@ -112,9 +114,20 @@ def learn_texture(frame: Picture, grid: Grid, belt: BeltModel) -> Texture:
         expected.mean(axis=1) + 5
     )
     coloured = bool(np.median(strength) > COLOURED_BELT)
-    return Texture(
-        coarse.tolerance, calm, sharp, broad, _widest_thin_mark(marks, limit), coloured, hole_cells * cell
-    )
+    mark_px = _widest_thin_mark(marks, limit)
+    if mark_px == 1 and not broad and sharp.tolerance.darker > ROUGH:
+        # A blotchy belt's wide tolerance hides all but the blackest of its lines, which would pass for parts.
+        grey = as_grey(pixels) if pixels.shape[2] == 3 else pixels[..., 0]
+        around = cv2.convertScaleAbs(closed(grey, limit + 1), alpha=0.8)
+        mark_px = _widest_thin_mark(cv2.compare(grey, around, cv2.CMP_LT), limit)
+    hole_px = hole_cells * cell if grid.hole_px is None else grid.hole_px
+    if hole_px and grid.hole_px is None:
+        log.warning(
+            "The belt has holes %d px wide, so nothing smaller is a part. If they are parts, set "
+            "segmentation.hole_px: 0",
+            hole_px,
+        )
+    return Texture(coarse.tolerance, calm, sharp, broad, mark_px, coloured, hole_px)
 
 
 def blurred(cells: Picture, size: int) -> Picture:
@@ -181,7 +194,7 @@ def _widest_thin_mark(dark: Picture, limit: int) -> int:
 
 
 def _widest_perforation(black: Picture) -> int:
-    """The width of holes that are many, alike, and evenly spaced in rows, as no feed of parts is."""
+    """The width of holes that are many, alike, and set close and evenly in rows."""
     _, _, stats, centres = cv2.connectedComponentsWithStats(opened(black, 3), connectivity=4)
     areas = stats[1:, cv2.CC_STAT_AREA]
     if len(areas) < LEAST_HOLES:
@@ -198,4 +211,6 @@ def _widest_perforation(black: Picture) -> int:
     midway = np.linalg.norm(neighbours[:, :1] + neighbours[:, 1:], axis=2).min(axis=1) < 0.15 * pitch
     if np.mean(midway & (np.abs(pitch / np.median(pitch) - 1) < 0.2)) < 0.4:
         return 0
-    return int(np.quantile(stats[alike, 2:4].min(axis=1), 0.9)) + 2
+    width = float(np.quantile(stats[alike, 2:4].min(axis=1), 0.9))
+    # Loosely set, they could be parts from a tray. Phantoms are safer than parts that no one sees.
+    return int(width) + 2 if width > 0.55 * np.median(pitch) else 0

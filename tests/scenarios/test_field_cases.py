@@ -123,3 +123,24 @@ def test_something_that_stands_still_in_view_is_no_part():
 
     script = [Placed("coin", travel, across_mm=20) for travel in range(200, 1000, 100)]
     tell(script=script, seconds=7, edit=smudged).assert_each_part_has_one_record(len(script))
+
+
+def test_a_checkered_belt_is_no_heap_of_parts():
+    ys, xs = np.mgrid[:360, :640]
+    px_per_s = SMALL.speed_mm_s / SMALL.mm_per_px
+
+    def checkered(frame):
+        dark = ((xs - frame.t * px_per_s) // 32 + ys // 32) % 2 == 0
+        bare = frame.image.max(axis=2) < 70
+        return replace(frame, image=np.where((dark & bare)[..., None], frame.image // 2, frame.image))
+
+    tell(
+        replace(SMALL, belt="smooth"), count=8, kinds=["coin"], edit=checkered
+    ).assert_each_part_has_one_record()
+
+
+def test_a_smooth_belt_that_starts_at_a_jerk_loses_no_travel():
+    speeds = ((0, 0.2), (4, 0.2), (4.01, 1.5))
+    told = tell(replace(SMALL, belt="smooth"), count=10, loaded=True, speeds=speeds)
+    told.assert_each_part_has_one_record()
+    assert max(told.score.datum_errors_mm) < 1.5

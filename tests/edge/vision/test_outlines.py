@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge.vision.belt_model import BeltModel
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.morphology import closed, opened
@@ -92,3 +93,17 @@ def test_opening_and_closing_shift_nothing(size):
     mask = with_discs(np.zeros((100, 100), np.uint8), [(50, 50)], colour=255) // 128 * 255
     assert not (opened(mask, size) & ~mask).any()
     assert not (mask & ~closed(mask, size)).any()
+
+
+def test_the_belt_model_does_not_drift_in_steady_light():
+    light = np.linspace(0.7, 1, 120)[None, :, None]
+    rng = np.random.default_rng(0)
+    pictures = [(light * (90 + rng.gamma(2, 4, (80, 120, 1)))).astype(np.uint8) for _ in range(20)]
+    everywhere = np.full((80, 120), 255, np.uint8)
+    model = BeltModel(pictures[:4], everywhere, np.ones((80, 120)))
+    learnt = model.picture.astype(int)
+    for look in range(10_000):
+        model.read_gain(pictures[look % 20])
+        model.follow_light(pictures[look % 20], ~everywhere)
+    assert model.gain == pytest.approx([1], abs=0.03)
+    assert np.abs(model.picture - learnt).max() < 8

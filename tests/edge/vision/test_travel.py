@@ -12,11 +12,18 @@ def test_a_place_is_crossed_when_the_belt_first_gets_there():
     assert times == pytest.approx([-0.5, 1.5, 6.5, 9])
 
 
-def test_the_speed_follows_a_stop_within_a_frame():
+def test_the_speed_follows_a_stop_within_two_frames():
+    speedometer = Speedometer()
+    for frame in range(30):
+        speedometer.read(frame / 30, 10.0 * min(frame, 27))
+    assert speedometer.speed_px_s == 0
+
+
+def test_a_doubled_frame_is_no_stop():
     speedometer = Speedometer()
     for frame in range(30):
         speedometer.read(frame / 30, 10.0 * min(frame, 28))
-    assert speedometer.speed_px_s == 0
+    assert speedometer.speed_px_s == pytest.approx(300, rel=0.1)
 
 
 def test_one_bad_last_reading_does_not_set_the_coasting_speed():

@@ -1,0 +1,35 @@
+"""A belt of two tones, such as checks or bright ribs: the commoner is learnt, and the other must be allowed."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from edge.vision.belt_model import BeltModel
+from edge.vision.evidence import Tolerance
+from edge.vision.morphology import grow
+from edge.vision.texture import Texture
+from models.base.pictures import Picture
+
+TILES = 7, 5
+
+
+def allow_for_pattern(texture: Texture, cells: Picture, mask: Picture, belt: BeltModel) -> Texture:
+    """A pattern reaches from side to side, in nearly every tile of the view, as parts do not."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(grow(mask, 3))
+    spans = (stats[:, 2:4] >= 0.9 * np.array(mask.shape[::-1])).any(axis=1)
+    pattern = np.where(spans[labels], mask, 0).astype(np.uint8)
+    if np.mean(cv2.resize(pattern, TILES, interpolation=cv2.INTER_AREA) > 0) < 0.85:
+        return texture
+    shade = cells.sum(axis=2) / ((belt.picture * belt.gain).sum(axis=2) + 1) - 1
+    tiles = [
+        tile for row in np.array_split(shade, TILES[1]) for tile in np.array_split(row, TILES[0], axis=1)
+    ]
+    least, most = np.median([np.quantile(tile, (0.03, 0.97)) for tile in tiles], axis=0).tolist()
+
+    def wider(old: Tolerance) -> Tolerance:
+        darker, brighter = 0.06 - 1.15 * least, 0.06 + 1.15 * most
+        return old._replace(darker=max(old.darker, darker), brighter=max(old.brighter, brighter))
+
+    sharp = texture.sharp._replace(tolerance=wider(texture.sharp.tolerance))
+    return replace(texture, coarse=wider(texture.coarse), sharp=sharp, calm=None, broad=None, hole_px=0)
