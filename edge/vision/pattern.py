@@ -1,4 +1,4 @@
-"""A belt of two tones, such as checks or bright ribs: the commoner is learnt, and the other must be allowed."""
+"""A belt of two tones, such as checks or ribs: the commoner is learnt, and the other must be allowed."""
 
 from dataclasses import replace
 

@@ -5,52 +5,56 @@ seems to run sideways.
 """
 
 import math
+from typing import NamedTuple
 
 from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
 from edge.vision.settings import Direction
 
-CONVINCING_SHARE = 1 / 10
-"""Of the view: how far blobs must have gone another way."""
+CONVINCING_SHARE = 1 / 7
+"""Of the view: how far one blob must have gone steadily another way, or blobs in all the guessed way."""
+
+
+class Path(NamedTuple):
+    last_shift: complex = 0j
+    steady_px: float = 0.0
 
 
 class SecondOpinion:
     def __init__(self, grid: Grid, heading: Heading) -> None:
         self._grid, self._heading = grid, heading
-        self._last_shifts: dict[Blob, complex] = {}
-        self._moved_px: dict[Direction, float] = {"left": 0.0, "right": 0.0, "up": 0.0, "down": 0.0}
+        self._convincing_px = CONVINCING_SHARE * max(grid.roi[2:])
+        self._paths: dict[Blob, Path] = {}
+        self._rode_px = 0.0
 
     @property
     def agrees(self) -> bool:
         """Enough has ridden on the belt the guessed way; it is then never guessed again."""
-        return (
-            2 * self._moved_px[self._heading.direction] - sum(self._moved_px.values())
-            > max(self._grid.roi[2:]) / 2
-        )
+        return self._rode_px > 2 * self._convincing_px
 
     def hear(self, blobs: list[Blob], travelled_px: float) -> Direction | None:
         """Another direction than the heading's, if the blobs of successive looks show one."""
         clear = sorted(filter(self._is_clear, blobs), key=lambda blob: -blob.area_px)[:10]
-        before, self._last_shifts = (
-            self._last_shifts,
-            dict.fromkeys(clear, 0j),
-        )
+        before, self._paths = self._paths, {}
         rode = complex(*self._heading.to_frame(travelled_px, 0)) - complex(*self._heading.to_frame(0, 0))
-        for new in self._last_shifts:
+        for new in clear:
             alike = [old for old in before if abs(math.log(new.area_px / old.area_px)) < 0.2]
             shifts = {old: complex(new.x - old.x, new.y - old.y) for old in alike}
-            if any(abs(shift - rode) < 0.3 * abs(rode) for shift in shifts.values()):
-                self._moved_px[_direction_of(rode)] += abs(rode)
+            self._paths[new] = Path()
+            if travelled_px > 0 and any(abs(shift - rode) < 0.3 * abs(rode) for shift in shifts.values()):
+                self._rode_px += travelled_px
             elif shifts:
                 old = min(shifts, key=lambda old: abs(shifts[old]))
-                self._last_shifts[new] = shift = shifts[old]
-                if abs(shift - before[old]) < 0.6 * abs(shift):  # twice the same way is no chance
-                    self._moved_px[_direction_of(shift)] += abs(shift)
-        likeliest = max(self._moved_px, key=self._moved_px.__getitem__)
-        rest_px = sum(self._moved_px.values()) - self._moved_px[likeliest]
-        convincing = self._moved_px[likeliest] > 2 * rest_px + CONVINCING_SHARE * max(self._grid.roi[2:])
-        return likeliest if convincing and likeliest != self._heading.direction else None
+                shift, (last_shift, steady_px) = shifts[old], before[old]
+                steady = abs(shift - last_shift) < 0.6 * max(abs(shift), abs(last_shift))
+                self._paths[new] = Path(
+                    shift, steady_px + min(abs(shift), abs(last_shift)) if steady else 0.0
+                )
+        longest = max(self._paths.values(), key=lambda path: path.steady_px, default=Path())
+        direction = _direction_of(longest.last_shift)
+        convincing = longest.steady_px > self._convincing_px + self._rode_px
+        return direction if convincing and direction != self._heading.direction else None
 
     def _is_clear(self, blob: Blob) -> bool:
         (x, y, w, h), (rows, columns) = blob.cells, self._grid.shape

@@ -28,4 +28,4 @@ class SegmentationSettings(Settings):
     close_px: int | None = Field(None, ge=0, le=200)
     """The closing fills gaps narrower than this; by default it follows the size of the picture."""
     hole_px: int | None = Field(None, ge=0, le=500)
-    """The width of the belt's perforations, or 0 for none; by default it is found if they lie close in rows."""
+    """The width of the belt's perforations, or 0 for none; by default found if they lie close in rows."""

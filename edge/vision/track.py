@@ -115,6 +115,13 @@ class Track:
         doubtful = odd and not self.from_the_start and all(sighting.faint for sighting in self.sightings)
         return self._rode_px / 4 if doubtful else self._rode_px
 
+    def shares_its_place_with(self, other: "Track") -> bool:
+        """No two parts do: it was lost for a while, and taken up anew."""
+        ours, theirs = self.spot, other.spot
+        apart_px = math.hypot(ours.place - theirs.place, ours.across - theirs.across)
+        alike = 0.6 < ours.area_px / theirs.area_px < 1.7
+        return alike and apart_px < 0.35 * math.sqrt(ours.area_px) and self.misses != other.misses
+
     def holds(self, spot: Spot) -> bool:
         """Whether a spot's centre lies on this part, as it was last outlined."""
         sighting = self.sightings[-1]

@@ -237,8 +237,10 @@ class Tracker:
             gone = travel_px - spot.tail > end or travel_px - spot.head < entry - (end - entry)
             undecided = not track.decided and stride_px >= 0 and (gone or not spot.entering)
             if undecided and self._is_ready(track, travel_px, stride_px):
+                twin = any(other.decided and other.shares_its_place_with(track) for other in self.tracks)
                 self._learn_slope(track)
-                parts.append(track.conclude())
+                part = track.conclude()
+                parts += [] if twin else [part]
             if not gone and (track.decided or track.proven_px or track.misses < 2):
                 kept.append(track)
             elif track.decided and travel_px - spot.tail > end:
