@@ -57,6 +57,7 @@ build_release() {
     rm -rf "$release"
     mkdir -p "$release/source"
     pack_source | tar -x -C "$release/source"
+    chmod +x "$release/source/deploy/install.sh" # a FAT stick may have lost that
     pack_source | tar -x -C "$WORK" # pip litters the folder that it builds in
     if has_picamera; then options=(--system-site-packages); fi
     python3 -m venv "${options[@]}" "$release/venv"

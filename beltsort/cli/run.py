@@ -43,11 +43,11 @@ def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 
 @app.command()
 def reset(config: ConfigOption = None) -> None:
-    """Clear a running line's latched faults."""
-    from beltsort.service.remote import ask_line
+    """Clear latched faults, whether or not the line is running."""
+    from beltsort.service.remote import reset_command
     from beltsort.service.status_text import describe_reset
 
-    print(describe_reset(ask_line(config, "reset")))
+    print(describe_reset(reset_command(config)))
 
 
 @app.command()

@@ -11,6 +11,7 @@ from beltsort.config import Config
 from beltsort.recipes import choose_recipe
 from beltsort.service.control import Commands
 from beltsort.service.readiness import fixed_while_running, runnable_setup, way_of_seeing
+from beltsort.service.remote import reset_faults
 from beltsort.service.station import Change, Station
 from edge.faults import Fault
 from edge.vision.watcher import BeltWatcher
@@ -48,11 +49,7 @@ class StationCommands:
         }
 
     def reset(self) -> dict[str, Any]:
-        faults = self._station.line.faults
-        return {
-            "cleared": [fault.name for fault in faults.reset()],
-            "faults": list(map(asdict, faults.active)),
-        }
+        return reset_faults(self._station.line.faults)
 
     def reload(self) -> dict[str, Any]:
         """A refusal stays on show as a warning, since the next start would read the same files."""
@@ -100,9 +97,7 @@ class StationCommands:
             BeltWatcher(setup.geometry, config.segmentation).see(station.frame)  # does it fit this camera?
         if config.recipe != station.config.recipe:
             choose_recipe(config.data_dir, config.recipe)
-        change = Change(config, setup, relearn)
-        station.changes.append(change)
-        change.made.result()
+        station.change(Change(config, setup, relearn))
         station.page.use(config)
         station.line.faults.follow("reload", [])
         log.info("Now on recipe %s, model %s.", config.recipe, setup.model.name if setup.model else "none")

@@ -5,6 +5,7 @@ import json
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,6 +40,7 @@ def serve_commands(data_dir: Path, commands: Commands) -> Iterator[None]:
         finally:
             server.socket.shutdown(socket.SHUT_RDWR)  # wakes the thread, which otherwise never polls
             server.shutdown()
+            server.see_clients_out()
             with suppress(OSError):  # the disk may have turned read-only
                 path.unlink()
 
@@ -51,6 +53,12 @@ class _Server(ThreadingUnixStreamServer):
         super().__init__(address, _Handler)
         self.commands = {name: validate_call(function) for name, function in commands.items()}
         self._seats = threading.Semaphore(MAX_CLIENTS)
+
+    def see_clients_out(self) -> None:
+        """A thread that is inside a library while Python exits would crash the process."""
+        give_up_t = time.monotonic() + CLIENT_PATIENCE_S
+        for _ in range(MAX_CLIENTS):
+            self._seats.acquire(timeout=max(give_up_t - time.monotonic(), 0))
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._seats.acquire(timeout=CLIENT_PATIENCE_S)

@@ -14,10 +14,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.service.client import SOCKET_NAME
 from beltsort.service.commands import StationCommands
 from beltsort.service.control import serve_commands
 from beltsort.service.readiness import runnable_setup
+from beltsort.service.remote import FAULTS_FILE, claim_line
 from beltsort.service.station import Station, Watcher
 from beltsort.service.systemd import live_gates_noted, notify
 from beltsort.service.watchers import FrameSizeKeeper, LagAlarm, PartsWriter, Watchdog
@@ -30,7 +30,6 @@ from edge.cameras.sources import is_live
 from edge.faults import Fault, FaultBoard
 from edge.journal.store import last_part_id
 from edge.journal.writer import Journal
-from edge.ownership import claim
 from edge.sorter.link import SorterLink
 from edge.sorter.settings import SorterSettings
 from models.base.errors import BeltsortError
@@ -89,12 +88,12 @@ def _open_station(
     opened: ExitStack, config: Config, live: bool, watchers: Sequence[Watcher], virtual: SorterSettings | None
 ) -> Station:
     setup = runnable_setup(config)
-    opened.enter_context(claim(str(config.data_dir.absolute() / SOCKET_NAME)))
+    opened.enter_context(claim_line(config.data_dir))
     link = None
     if config.sorter.port and (config.sorter.gates or config.sorter.encoder_mm_per_count):
         opened.enter_context(live_gates_noted(virtual or config.sorter))
         link = opened.enter_context(SorterLink(virtual or setup.sorter))
-    faults = FaultBoard(config.data_dir / "faults.json")
+    faults = FaultBoard(config.data_dir / FAULTS_FILE)
     line = build_line(config, setup, faults=faults, first_id=last_part_id(config.journal_dir) + 1, live=live)
     page = opened.enter_context(closing(Page(config)))  # outlasts the journal, to publish its last records
     journal = opened.enter_context(closing(Journal(config.journal_dir, config.journal)))
@@ -160,7 +159,7 @@ class _Signals:
 
         if self._hung_up:
             self._hung_up = False
-            threading.Thread(target=reload, name="reload", daemon=True).start()
+            threading.Thread(target=reload, name="reload").start()
 
 
 @contextmanager

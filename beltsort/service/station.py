@@ -1,9 +1,9 @@
 """The running line: its loop, and the one door through which other threads change it."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from beltsort.config import Config
@@ -15,6 +15,7 @@ from edge.cameras.capture import Capture
 from edge.journal.writer import Journal
 from edge.line import Line, Step
 from edge.sorter.link import SorterLink
+from models.base.errors import BeltsortError
 
 Watcher = Callable[[Frame | None, Step], None]
 """Called on the loop's thread at every turn, with or without a frame. It must not wait for anything."""
@@ -29,7 +30,7 @@ class Change:
     setup: Setup
     relearn: bool
     """The belt is to be looked at in another way."""
-    made: Future[None] = field(default_factory=Future)
+    made: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(eq=False)
@@ -44,8 +45,15 @@ class Station:
     tally: Tally = field(default_factory=Tally)
     frame: Frame | None = None
     """The latest, as the camera gave it."""
-    changes: deque[Change] = field(default_factory=deque)
-    """The loop makes them between two frames."""
+    _changes: deque[Change] = field(default_factory=deque)
+    _ended: bool = False
+
+    def change(self, change: Change) -> None:
+        """From another thread. It returns when the loop has made the change, between two frames."""
+        self._changes.append(change)
+        while not change.made.wait(LONGEST_TURN_S):
+            if self._ended:
+                raise BeltsortError("The line is stopping.", "It will read its files when it starts again.")
 
     def run(self, capture: Capture, stopping: Callable[[], bool]) -> None:
         """Until the recording ends or it is told to stop. However it ends, every part gets its record."""
@@ -53,12 +61,13 @@ class Station:
             while not (stopping() or capture.ended):
                 frame = capture.take(LONGEST_TURN_S)
                 self.line.faults.follow("camera", [capture.fault])
-                if self.changes:
-                    self._make(self.changes.popleft())
+                if self._changes:
+                    self._make(self._changes.popleft())
                 self._turn(frame)
             if not stopping():
                 self._see_out(stopping)
         finally:
+            self._ended = True
             self.line.router.halt()
             if self.link:
                 self.link.close(self.line.router, self.line.faults)
@@ -104,4 +113,4 @@ class Station:
         self.line.router.use(setup.sorter)
         self.journal.use(config.recipe, setup.calibration)
         self.config, self.setup = config, setup
-        change.made.set_result(None)
+        change.made.set()

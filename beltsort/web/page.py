@@ -10,7 +10,6 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
-from weakref import WeakSet
 
 from pydantic import Field
 
@@ -46,7 +45,6 @@ class Page:
         self._line: Line | None = None
         self._shown: Frame | None = None
         self._stepped = threading.Event()
-        self._askers: WeakSet[threading.Thread] = WeakSet()
         self._lesson: LiveLesson | None = None
         self._server, self._relay = Child("beltsort.web.server"), Child("beltsort.web.relay")
         self._trouble: Fault | None = None
@@ -80,8 +78,6 @@ class Page:
     def close(self) -> None:
         self._closing.set()
         self._stepped.set()
-        for asker in self._askers.copy():  # one that woke inside a library while Python exits would crash it
-            asker.join(RETRY_EVERY_S)
         if self._lesson:
             self._lesson.stop()
         self._server.stop()
@@ -92,7 +88,6 @@ class Page:
 
     def _frame(self) -> dict[str, Any]:
         """The latest picture, raw, with what to draw on it."""
-        self._askers.add(threading.current_thread())
         for _ in range(FRAME_TRIES):
             # Just after a step, the outlines fit the picture, and the loop has no need of the interpreter.
             self._stepped.clear()

@@ -1,6 +1,7 @@
 import json
 import socket
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -91,3 +92,18 @@ def test_a_killed_lines_socket_is_stale_and_is_replaced(tmp_path):
     server.join(10)
     assert not server.is_alive()
     assert not (tmp_path / SOCKET_NAME).exists()
+
+
+def test_closing_waits_for_a_command_in_flight(tmp_path):
+    begun, ended = threading.Event(), threading.Event()
+
+    def slow():
+        begun.set()
+        time.sleep(0.2)
+        ended.set()
+        return {}
+
+    with serve_commands(tmp_path, {"slow": slow}):
+        threading.Thread(target=ask, args=(tmp_path, "slow")).start()
+        begun.wait()
+    assert ended.is_set()

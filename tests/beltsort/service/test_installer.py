@@ -1,7 +1,6 @@
 """What can be known of the installer without a machine to install on; deploy/trials/ does the rest."""
 
 import subprocess
-from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
@@ -14,15 +13,18 @@ EXTRAS = "genicam", "yolo", "onnx", "plc"
 
 @pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13"])
 def test_every_dependency_is_pinned_to_a_version_that_it_allows(python):
-    def holds(requirement, extra=""):
-        where = {"python_full_version": f"{python}.0", "python_version": python, "extra": extra}
+    def holds(requirement):
+        where = {"python_full_version": f"{python}.0", "python_version": python}
         return not requirement.marker or requirement.marker.evaluate(where)
 
     pins = [Requirement(line) for line in (DEPLOY / "pins.txt").read_text().splitlines() if line[0] != "#"]
     versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins if holds(pin)}
-    for need in map(Requirement, requires("beltsort")):
-        if any(holds(need, extra) for extra in EXTRAS):
-            assert versions[canonicalize_name(need.name)] in need.specifier
+    project = pytest.importorskip("tomllib").loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    needs = project["dependencies"] + [
+        need for extra in EXTRAS for need in project["optional-dependencies"][extra]
+    ]
+    for need in filter(holds, map(Requirement, needs)):
+        assert versions[canonicalize_name(need.name)] in need.specifier
 
 
 def test_a_bundle_never_replaces_a_folder(tmp_path):

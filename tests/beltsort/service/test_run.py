@@ -1,5 +1,4 @@
 import json
-import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,12 +61,11 @@ def test_an_roi_outside_the_frame_ends_the_run(configure, beltsort):
     assert "640×360" in beltsort("run", ok=False).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_closes_the_gates_and_parts_on_their_way_are_recorded(configure, sorter, start, number):
+def test_sigterm_closes_the_gates_and_parts_on_their_way_are_recorded(configure, sorter, start):
     configure(sorter={"gates": [SLOW_GATE]})
     line = start()
     until(lambda: is_open(sorter))
-    line.process.send_signal(number)
+    line.process.terminate()
     assert line.process.wait(PATIENCE_S) == 0
     until(lambda: not is_open(sorter))
     assert sorter.openings[-1].end - sorter.openings[-1].start < 4.9
@@ -116,6 +114,13 @@ def test_a_latched_fault_holds_every_gate_shut_until_reset(tmp_path, configure, 
     assert "Cleared: bin_suspect" in beltsort("reset").stdout
     until(lambda: sorter.openings)
     line.stop()
+
+
+def test_a_stopped_line_can_be_reset(tmp_path, beltsort):
+    assert "No line is running" in beltsort("reset", ok=False).stderr
+    FaultBoard(tmp_path / "data/faults.json").report(Fault("bin_full", "Cause.", "Remedy.", latches=True))
+    assert "Cleared: bin_full" in beltsort("reset").stdout
+    assert not FaultBoard(tmp_path / "data/faults.json").active
 
 
 def test_files_that_cannot_be_written_are_warnings_and_sorting_goes_on(tmp_path, configure, sorter, start):

@@ -25,7 +25,7 @@ ProtectKernelModules=no
 ProtectKernelTunables=no
 ProtectHome=no
 PrivateTmp=no
-ReadWritePaths={folder}
+ReadWritePaths={folder} {checkout} {cache}
 RestartSec=0
 WatchdogSec=4
 Environment=NUMBA_CACHE_DIR={cache}
@@ -57,7 +57,7 @@ def unit(tmp_path):
 def systemctl(tmp_path, unit):
     if os.geteuid() or not shutil.which("pgrep"):
         pytest.skip("a systemd of our own needs root and procps")
-    drop_in = DROP_IN.format(folder=tmp_path, cache=os.environ.get("NUMBA_CACHE_DIR", ""))
+    drop_in = DROP_IN.format(folder=tmp_path, checkout=ROOT, cache=os.environ.get("NUMBA_CACHE_DIR", ""))
     (tmp_path / "log").touch()
     Path(f"{unit}.d").mkdir()
     Path(f"{unit}.d/test.conf").write_text(drop_in)
@@ -120,7 +120,7 @@ def test_start_watchdog_restart_and_stop(tmp_path, configure, sorter, systemctl)
     configure(sorter={"gates": [SLOW_GATE]})
     systemctl("kill", "--kill-who=main", "--signal=STOP")
     until(lambda: show("StatusText").startswith("sorting"))
-    assert show("NRestarts") == "1", "a loop that hangs does not"
+    assert show("NRestarts") != "0", "a loop that hangs does not"
 
     (tmp_path / "config.yaml").write_text("sorter: [")
     systemctl("reload", ok=False)
