@@ -40,7 +40,7 @@ def split_clump(mask: Picture, outline: np.ndarray, closeup: Closeup) -> list[Pi
     whole = [Piece(mask, single=True, split=False)]
     area = cv2.contourArea(outline)
     solidity = area / max(cv2.contourArea(cv2.convexHull(outline)), 1)
-    if solidity > 0.95:
+    if solidity > 0.95 or closeup.blur_px > 3:
         return whole
     solid = _with_bores_filled(mask)
     depth = cv2.distanceTransform(solid, cv2.DIST_L2, 3)

@@ -46,9 +46,11 @@ class Candidate:
             or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3
         ):
             return self._plain or self._steep_rim(0.8) > 0.3
+        if texture.broad and share(STRONG) * cv2.countNonZero(self._seen) > least_width_px**2 / 5:
+            return True  # more than dust, on a belt too rough to gleam
         if self._closeup.blur_px > texture.sharp.blur_px:
             # Blurred, a dark stain has as good an edge as a part, and a grain of dust grows to a part's size.
-            small = cv2.countNonZero(self._body) < 2 * least_width_px**2
+            small = max(cv2.boundingRect(self._body)[2:]) < 1.8 * least_width_px
             if small or share(BRIGHTER | TINTED) < 0.3:
                 return False
         gleams = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not (texture.broad or texture.mark_px > 1)

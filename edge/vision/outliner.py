@@ -1,6 +1,7 @@
 """Cuts the exact outlines of the parts in a blob, at full resolution."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ from edge.vision.evidence import (
 )
 from edge.vision.grid import Grid
 from edge.vision.lookalikes import Candidate
-from edge.vision.morphology import closed, opened, share_of
+from edge.vision.morphology import closed, grow, opened, share_of
 from edge.vision.sighting import Sighting, sight
 from edge.vision.texture import Texture
 from models.base.pictures import Picture
@@ -42,18 +43,20 @@ class Outliner:
 
         closeup = look_closely(frame, cells, own, self.texture.sharp, self.grid, self.belt, self.seam_cells)
         pieces, broad = self._find(closeup, own), self.texture.broad
-        if (
-            broad
-            and _area(pieces) < 0.45 * blob.area_px
-            and cv2.countNonZero(closeup.evidence) > 0.1 * blob.area_px
-        ):
-            # A part that only glints through a rough belt shows once the roughness is blurred away.
-            hidden = self._find(
-                look_closely(frame, cells, own, broad, self.grid, self.belt, self.seam_cells), own
-            )
-            pieces = hidden if _area(hidden) > 1.15 * _area(pieces) else pieces
+        if broad and self._hides_more(pieces, blob, closeup):
+            closeup = look_closely(frame, cells, own, broad, self.grid, self.belt, self.seam_cells)
+            pieces = _fullest(pieces, self._find(closeup, own))
         origin = self.grid.to_frame(cells)[:2]
         return [sight(frame, piece, origin, self.grid, self.belt, self.mm_per_px) for piece in pieces]
+
+    def _hides_more(self, pieces: list[Piece], blob: Blob, closeup: Closeup) -> bool:
+        """A part that only glints through a rough belt shows once the roughness is blurred away."""
+        if cv2.countNonZero(closeup.evidence) < 0.1 * blob.area_px:
+            return False
+        if _area(pieces) < 0.45 * blob.area_px:
+            return True
+        elsewhere = closeup.evidence & ~grow(reduce(cv2.bitwise_or, (piece.mask for piece in pieces)), 9)
+        return bool(cv2.countNonZero(elsewhere) > self.grid.min_area_px)
 
     def _find(self, closeup: Closeup, own: Picture) -> list[Piece]:
         mask, close_px = self._part_pixels(closeup), self.grid.close_px + closeup.blur_px - 3
@@ -142,6 +145,15 @@ def _trimmed(body: Picture, closeup: Closeup) -> Picture:
     faint = (cv2.compare(contrast, half, cv2.CMP_LT) & dark) | cv2.compare(contrast, half >> 1, cv2.CMP_LT)
     trimmed = body & ~(faint & ~cv2.erode(body, window[1:-1, 1:-1]))
     return trimmed if cv2.countNonZero(trimmed) else body
+
+
+def _fullest(sharp: list[Piece], blurred: list[Piece]) -> list[Piece]:
+    """The sharp outlines, except where a blurred one shows far more of a part."""
+    for piece in blurred:
+        inside = [other for other in sharp if share_of(piece.mask, other.mask) > 0.5]
+        if cv2.countNonZero(piece.mask) > 1.5 * _area(inside):
+            sharp = [other for other in sharp if not any(other is covered for covered in inside)] + [piece]
+    return sharp
 
 
 def _area(pieces: list[Piece]) -> float:
