@@ -17,7 +17,7 @@ from models.detectors.scenes import ComposedScenes
 from models.detectors.settings import DeepSettings
 from models.samples import SampleStore
 
-SIDE_PX, SCENES, ROUNDS, PARTS = 320, 20, 15, 8
+SIDE_PX, SCENES, ROUNDS, PARTS = 320, 20, 7, 8
 
 
 def main() -> None:

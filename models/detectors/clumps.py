@@ -8,12 +8,14 @@ import numpy as np
 from models.base.pictures import Picture
 from models.detectors.scenes import zoomed
 from models.detectors.shapes import Detection, axes_of
+from models.outline import measure
 from models.parts import View
 
 LEAST_PIECE = 0.15
 """Of the smallest detected part's area. Less than that is a ragged outline, not a thing."""
 LEAST_CLAIM = 0.05
 MARGIN_PX = 8
+PLUMP = 1.5
 WORKING_AREA_PX = 2500
 """A blob is shared out at about this size, so that it costs the same on any camera."""
 
@@ -30,6 +32,8 @@ def _reach(detection: Detection, points: np.ndarray) -> tuple[np.ndarray, np.nda
     directions, halves = axes_of(detection.shape)
     offsets = np.abs(directions @ (points - detection.shape[:2]).T)
     room = halves + 0.15 * halves.max() + 2  # for a bolt's head, and for error
+    if detection.claim is not None:  # its votes tell, and a key's tip lies far beyond the box of its mass
+        room += 0.5 * halves
     return np.maximum(*offsets / halves[:, None]), np.logical_and(*offsets < room[:, None])
 
 
@@ -49,7 +53,11 @@ def _patches(mask: Picture, least_area_px: float) -> list[Picture]:
 
 def _with_smooth_seams(mask: Picture, blob: Picture) -> Picture:
     """Takes off the bumps where a piece meets its neighbours, which would make it unlike its kind."""
-    side = 2 * int(cv2.distanceTransform(mask, cv2.DIST_L2, 3).max().clip(1, min(mask.shape))) + 1
+    length_px, width_px = measure(mask)
+    if length_px > PLUMP * width_px:  # it would lose its tip
+        return mask
+    depth_px = cv2.distanceTransform(mask, cv2.DIST_L2, 3).max()
+    side = 2 * int(np.clip(depth_px, 1, 1 + 0.15 * width_px)) + 1
     at_seam = cv2.dilate(blob & ~mask, np.ones((side + 2, side + 2), np.uint8))
     majority = cv2.compare(cv2.blur(mask, (side, side)), 127, cv2.CMP_GT)
     smooth = cv2.copyTo(majority, at_seam, mask.copy())

@@ -21,7 +21,7 @@ def _split(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
     """By physical part. Only a kind that has a single part is on both sides."""
     splits: dict[str, list[Sample]] = {"train": [], "val": []}
     step = round(1 / VALIDATION_SHARE)
-    for label in {sample.label for sample in samples}:
+    for label in sorted({sample.label for sample in samples}):
         parts = [sample for sample in samples if sample.label == label]
         splits["val"] += parts[::step]
         splits["train"] += [part for number, part in enumerate(parts) if number % step] or parts

@@ -51,24 +51,19 @@ class DetectorRecogniser:
     detector: Detector
     judge: Judge
 
-    def pieces(self, view: View) -> list[Piece]:
-        return share_out(view, self.detector.detect(view))
-
-    def judge_pieces(self, pieces: Sequence[Piece]) -> list[Recognition]:
-        answers = (
-            self.judge([piece.view], [piece.detection]) if piece.detection else Recognition(None)
-            for piece in pieces
-        )
-        return [replace(answer, piece=piece.view) for answer, piece in zip(answers, pieces, strict=True)]
-
     def recognise(self, views: Sequence[View]) -> list[Recognition]:
-        pieces = self.pieces(views[0])
+        pieces = share_out(views[0], self.detector.detect(views[0]))
         if len(pieces) > 1:
-            return self.judge_pieces(pieces)
-        for view in views[1 : self.detector.most_views]:
-            pieces.append(self.pieces(view)[0])
+            return [replace(self._judged([piece.view], [piece]), piece=piece.view) for piece in pieces]
+        others = [share_out(view, self.detector.detect(view)) for view in views[1 : self.detector.most_views]]
+        answer = self._judged(views, pieces + [other[0] for other in others])
+        if any(len(other) > 1 for other in others):
+            return [replace(answer, label=None, touching=True)]
+        return [answer]
+
+    def _judged(self, views: Sequence[View], pieces: Sequence[Piece]) -> Recognition:
         found = [piece.detection for piece in pieces if piece.detection]
-        return [self.judge(views, found) if found else Recognition(None)]
+        return self.judge(views, found) if found else Recognition(None)
 
 
 @dataclass(frozen=True)

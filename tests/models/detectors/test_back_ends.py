@@ -9,6 +9,11 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
+from beltsort.config import Config
+from beltsort.wiring import build_line
+from edge.sim.camera import SimCamera
+from edge.sim.scene import Scene
+from edge.sim.score import score
 from models.backends import load_model, read_model, train_model
 from models.base.errors import BeltsortError
 from models.detectors import backend
@@ -95,6 +100,22 @@ def test_hybrid_sorts_touching_parts_and_gives_none_a_wrong_label(hybrid, lay):
                 answers.sort(key=lambda each: each.piece.origin[0] + each.piece.mask.shape[1] / 2)
                 right += sum(answer.label == kind for answer, kind in zip(answers, pair, strict=True))
     assert right >= 0.7 * 2 * len(PAIRS) * len(UNSEEN)
+
+
+def test_on_the_line_each_touching_part_gets_its_own_record(hybrid_file):
+    scene = Scene(
+        size=(640, 360), mm_per_px=0.5, speed_mm_s=400, kinds=KINDS, touching=2 / 3, count=40, seed=1
+    )
+    sections = {"belt": {"mm_per_px": 0.5}, "classifier": {"backend": "hybrid"}}
+    line, camera = (
+        build_line(Config.model_validate({"data_dir": hybrid_file.parent, **sections})),
+        SimCamera(scene),
+    )
+    steps = [line.step(frame) for frame in camera] + [line.finish()]
+    result = score(camera, [part.record for step in steps for part in step.parts])
+    assert len(result.matches) >= 0.9 * result.parts
+    assert result.unlabelled <= 0.4 * result.parts
+    assert not result.wrong
 
 
 def test_hybrid_leaves_parts_that_lie_alone_to_the_svm(hybrid, lay):

@@ -91,7 +91,8 @@ def test_export_writes_a_data_set_that_reads_back(tmp_path, beltsort, samples):
     assert labels == ["key", "nut", "screw"]
     assert [photo.held_out for photo in photos] == [False] * 18 + [True] * 2
     for photo in photos:
-        bright = read_picture(photo.path)[..., 1] > 110
+        green = read_picture(photo.path)[..., 1]
+        bright = green > np.median(green) + 50
         assert bright.shape == (240, 320) and bright.any()
         for left, top, right, bottom in (photo.boxes * (320, 240, 320, 240)).round().astype(int):
             bright[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2] = False
