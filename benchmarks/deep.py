@@ -36,6 +36,7 @@ def main() -> None:
     parser = command_line(__doc__, [*get_args(Backend), "yolo/float"], parts=500)
     parser.add_argument("data", type=Path, help="the folder that holds fasteners/")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep samples and models between runs")
+    parser.add_argument("--strangers", action="store_true", help="mix in untaught keys, coins and rods")
     options = parser.parse_args()
     photos = options.data / "fasteners"
     with TemporaryDirectory() as scratch:
@@ -50,6 +51,8 @@ def main() -> None:
             cutouts[case.label] += case.sample.views
         scene = Scene(belt="green", kinds=sorted(cutouts), cutouts=cutouts, seed=options.seed)
         scene = at_speed(replace(scene, touching=2 / 3, count=options.parts), 24)
+        if options.strangers:
+            scene = at_speed(replace(scene, kinds=[*scene.kinds, "key", "coin", "rod"]), 60)
         header(
             *("Back end", "Frames right", "Parts wrong", "Parts unlabelled"),
             *("Touching: found", "wrong", "unlabelled", "ms a part", "MB", "Training, s"),
