@@ -30,7 +30,7 @@ from models.score_report import summary_rows
 from models.scoring import Case, score
 from models.settings import ClassifierSettings
 
-ROWS = ("accuracy", "few", "left-out", "coins", "pairs", "training", "methods")
+ROWS = ("accuracy", "few", "left-out", "belts", "coins", "pairs", "training", "methods")
 SETTINGS = ClassifierSettings()
 DRAWS, FEW_PARTS = 10, 10
 
@@ -82,7 +82,7 @@ def left_out(samples: Sequence[Sample], test: Sequence[Case]) -> None:
 
 
 def on_belt(config: Config, cutouts: dict[str, list[View]], **conditions: Any) -> Score:
-    scene = at_speed(Scene(belt="green", kinds=sorted(cutouts), cutouts=cutouts, **conditions), 40)
+    scene = at_speed(Scene(kinds=sorted(cutouts), cutouts=cutouts, **{"belt": "green", **conditions}), 40)
     return compare(scene, config_of(scene, config.data_dir), 0)[PRODUCT]
 
 
@@ -101,11 +101,22 @@ def coins(config: Config, folder: Path, samples: Sequence[Sample]) -> None:
         row(f"Coins rejected, of those found, {camera}", share(rejected, len(result.matches)))
 
 
-def pairs(config: Config, test: Sequence[Case]) -> None:
+def cutouts_of(test: Sequence[Case]) -> dict[str, list[View]]:
     cutouts: dict[str, list[View]] = {}
     for case in test:
         cutouts.setdefault(case.label, []).extend(case.sample.views)
-    result = on_belt(config, cutouts, count=1000, touching=1.0)
+    return cutouts
+
+
+def belts(config: Config, test: Sequence[Case]) -> None:
+    for belt in ("green", "modular", "rubber"):
+        result = on_belt(config, cutouts_of(test), belt=belt, count=500)
+        counts = (share(count, result.parts) for count in (len(result.wrong), result.unlabelled))
+        row(f"Cut-outs on a {belt} belt: wrong; unlabelled", "; ".join(counts))
+
+
+def pairs(config: Config, test: Sequence[Case]) -> None:
+    result = on_belt(config, cutouts_of(test), count=1000, touching=1.0)
     # A part with no record of its own has gone wherever the part nearest to it went.
     places = np.array(
         [(part.footprint.travel_mm, np.mean(part.footprint.across_mm)) for part, _ in result.matches]
@@ -166,6 +177,7 @@ def main() -> None:
             "accuracy": lambda: accuracy(config, test),
             "few": lambda: few(samples, test),
             "left-out": lambda: left_out(samples, test),
+            "belts": lambda: belts(config, test),
             "coins": lambda: coins(config, options.data / "coins" / "test", samples),
             "pairs": lambda: pairs(config, test),
             "training": lambda: training(samples),

@@ -15,9 +15,9 @@ samples = typer.Typer(help="List, view, relabel and remove what was taught.", no
 app.add_typer(samples, name="samples")
 
 Label = Annotated[str, typer.Argument(metavar="LABEL", help="The kind of part, such as m6-nut.")]
-AnyLabel = Annotated[str | None, typer.Argument(metavar="[LABEL]", help="Default: every kind.")]
+AnyLabel = Annotated[str | None, typer.Argument(metavar="LABEL", help="Default: every kind.")]
 Parts = Annotated[
-    list[str] | None, typer.Argument(metavar="[PART]...", help="As `samples list LABEL` names them.")
+    list[str] | None, typer.Argument(metavar="PART", help="As `samples list LABEL` names them.")
 ]
 
 
@@ -26,9 +26,7 @@ def teach(
     label: Label,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[SOURCE]...", help="Videos, photos or folders of photos. Default: the camera."
-        ),
+        typer.Argument(metavar="SOURCE", help="Videos, photos or folders of photos. Default: the camera."),
     ] = None,
     count: Annotated[
         int | None,
@@ -73,12 +71,14 @@ def list_samples(
 def sheet(label: AnyLabel = None, config_file: ConfigOption = None) -> None:
     """Write a contact sheet, and print its path."""
     from calibration.teach import sheet_file
+    from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
     from models.contact_sheet import contact_sheet
 
     store = _store(config_file)
-    picture = contact_sheet(store.load(label))
-    write_picture(sheet_file(store, label), picture)
+    if not (taught := store.load(label)):
+        raise BeltsortError("There are no samples to show.", "Teach some: beltsort teach LABEL")
+    write_picture(sheet_file(store, label), contact_sheet(taught))
     print(sheet_file(store, label))
 
 

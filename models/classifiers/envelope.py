@@ -26,6 +26,8 @@ DEFAULT_FEATURES = FeatureSettings()
 LEAST_CONFIDENCE = 0.9
 MOST_STRANGENESS = 1.4
 MOST_TOLERANCES = 4.0
+PLAIN_PAIR = 0.5
+"""A blob with a smaller margin is as likely to be of an untaught kind, so it is only `unknown`."""
 STRAY = 3.0
 """A sample that is this strange among the others is a clump, a fragment or another kind."""
 
@@ -89,7 +91,7 @@ class Envelope(Stored):
         label, doubts = self.labels[kind], [doubt for doubt, fine in passed.items() if not fine]
         if not passed["grey"]:
             _warn_of_grey(label)
-        touching = self.pairs is not None and not passed["pair"] and self.pairs.explains(outlines)
+        touching = bool(doubts and self.pairs and pair_margin > PLAIN_PAIR and self.pairs.explains(outlines))
         return Judgement(
             None if doubts else label, label, confidence, touching, None, probabilities.tolist(), doubts
         )
