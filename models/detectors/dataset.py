@@ -132,7 +132,7 @@ class DatasetScenes:
         self._read = read
 
     def draw(self, width: int, height: int, random: np.random.Generator) -> Scene:
-        photo = self._photos[random.integers(len(self._photos))]
+        photo = self._photos[int(random.integers(len(self._photos)))]
         picture = self._read(photo.path)
         size, window = np.array(picture.shape[1::-1]), np.array([width, height])
         corners = photo.boxes.reshape(-1, 2, 2) * size

@@ -184,7 +184,7 @@ class ComposedScenes:
         window = image[top:bottom, left:right]
         window[:] = cv2.blendLinear(colours, window, opacity, 1 - opacity)
         beneath[body] = len(placed) + 1
-        shape = shape_of(*(centre + 0.5), warp @ cut.spread @ warp.T)
+        shape = shape_of(centre + 0.5, warp @ cut.spread @ warp.T)
         return _Placed(kind, angle, cut.rim @ warp.T + centre, shape, box, area_px)
 
 

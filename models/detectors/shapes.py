@@ -25,11 +25,13 @@ class Detection:
     """0 to 1 over the whole picture, at any resolution: how surely each place is of this part."""
 
 
-def shape_of(x: float, y: float, spread: np.ndarray) -> np.ndarray:
+def shape_of(centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """The box with the same 2×2 covariance as a part's pixels."""
     variances, axes = np.linalg.eigh(spread)
     log = axes * (np.log(3 * np.maximum(variances, 0.25)) / 2) @ axes.T
-    return np.array([x, y, (log[0, 0] + log[1, 1]) / 2, (log[0, 0] - log[1, 1]) / 2, log[0, 1]], np.float32)
+    return np.array(
+        [*centre, (log[0, 0] + log[1, 1]) / 2, (log[0, 0] - log[1, 1]) / 2, log[0, 1]], np.float32
+    )
 
 
 def shapes_of_boxes(boxes: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ def _joined(shape: np.ndarray, other: np.ndarray) -> np.ndarray | None:
         return None
     variances = np.square([(max(ends) - min(ends)) / 2, halves[1]]) / 3
     spread = variances[0] * np.outer(along, along) + variances[1] * np.outer(across, across)
-    return shape_of(*(shape[:2] + along * (max(ends) + min(ends)) / 2), spread)
+    return shape_of(shape[:2] + along * (max(ends) + min(ends)) / 2, spread)
 
 
 def count_votes(cells: np.ndarray, voters: np.ndarray | None = None) -> list[Detection]:
@@ -82,7 +82,7 @@ def count_votes(cells: np.ndarray, voters: np.ndarray | None = None) -> list[Det
         to_half_sides = whitening(shape)
         # A true part has most of the votes that are cast within its box; stray votes have few.
         along, across = np.abs(to_half_sides @ (places - shape[:2]).T)
-        turnout = min(1.0, 1.5 * len(party) / max(np.count_nonzero(np.maximum(along, across) < 1), 6))
+        turnout = min(1.0, 1.5 * len(party) / max(int((np.maximum(along, across) < 1).sum()), 6))
         claim = None
         if voters is not None:
             claim = np.zeros(voters.shape, np.float32)
@@ -99,7 +99,8 @@ def _with_ends_joined(parts: list[Detection]) -> list[Detection]:
             alike = part.probabilities.argmax() == first.probabilities.argmax()
             if alike and (shape := _joined(first.shape, part.shape)) is not None:
                 odds = first.score * first.probabilities + part.score * part.probabilities
-                claim = np.max([first.claim, part.claim], axis=0)
+                assert first.claim is not None and part.claim is not None
+                claim = np.maximum(first.claim, part.claim)
                 whole[place] = Detection(shape, first.score, odds / odds.sum(), claim)
                 break
         else:

@@ -14,7 +14,7 @@ def bar(x, y, length, width, angle_deg):
     mask = np.zeros((160, 160), np.uint8)
     cv2.fillConvexPoly(mask, cv2.boxPoints(((x, y), (length, width), angle_deg)).round().astype(int), 255)
     points = cv2.findNonZero(mask).reshape(-1, 2) + 0.5
-    return mask, shape_of(*points.mean(0), np.cov(points.T))
+    return mask, shape_of(points.mean(0), np.cov(points.T))
 
 
 def detected(shape, score=0.9):
