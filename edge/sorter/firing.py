@@ -83,6 +83,9 @@ class Firing:
         """A last look at its neighbours, at the speed that the belt has now, and then the pulse."""
         queue = self._queue
         queue.traffic.set_sweep(rider, aim.sweep)
+        if self._too_blind_for(rider, gate, belt):
+            queue.reject(rider, "too_late", missed=gate)
+            return
         queue.keep_apart(rider)
         if rider.gate is not gate or not rider.waiting:
             return
@@ -99,6 +102,13 @@ class Firing:
             queue.reject(rider, "too_late", missed=gate)
         else:
             self._board(rider, self._shoot(rider, gate, aim, open_mm, belt), belt)
+
+    def _too_blind_for(self, rider: Rider, gate: Gate, belt: Forecast) -> bool:
+        """Stale frames widen a sweep. If it then takes in a stranger, the delay is to blame, not the feed."""
+        if gate.rejects or belt.motion == belt.usual_motion:
+            return False
+        traffic = self._queue.traffic
+        return traffic.holds_stranger(gate, rider.sweep) or traffic.sweeps_unknown(rider, gate, belt.state)
 
     def _board(self, rider: Rider, shot: Shot, belt: Forecast) -> None:
         self._queue.remove(rider)

@@ -139,6 +139,12 @@ def test_after_a_stall_and_stale_frames_a_gate_opens_in_place_or_not_at_all():
     assert [gate for gate, _ in ride.story] == ride.bins()
 
 
+def test_a_part_that_stale_frames_cannot_place_is_late_and_costs_no_neighbour():
+    ride = Ride(sorter(NUTS, SCREWS), parts(("nut", 100), ("screw", 145))).go(0.45)
+    ride.go(1 / 30, seen=False).look(late_s=0.25)
+    assert ride.go_to_the_end().story == [(None, "too_late"), ("screws", None)]
+
+
 def test_a_fault_rejects_the_parts_on_their_way_even_between_two_frames():
     ride = Ride(sorter(NUTS), parts(("nut", 100), ("nut", 600))).go(0.5)
     ride.faults.report(LAMP)
