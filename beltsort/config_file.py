@@ -35,6 +35,8 @@ for _tag in ("bool", "int", "float", "timestamp"):
 
 
 def read_settings(model: type[Model], file: Path) -> Model:
+    if file.is_dir():
+        raise BeltsortError(f"{file} is a folder.", f"Name the config itself, such as {file / 'config.yaml'}")
     if not file.is_file():
         raise BeltsortError(f"There is no config file {file}.", "Check the path, or write one: beltsort init")
     if file.stat().st_size > MAX_BYTES:

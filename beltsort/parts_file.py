@@ -31,8 +31,9 @@ def read_parts(path: Path) -> list[PartRecord]:
             records += [adapter.validate_json(line)] if line.strip() else []
         except ValidationError as error:
             first = error.errors()[0]
+            mistake = " ".join([*map(str, first["loc"]), first["msg"]])
             raise BeltsortError(
-                f"{path}, line {number}, is not a part's record: {' '.join(map(str, first['loc']))} {first['msg']}.",
+                f"{path}, line {number}, is not a part's record: {mistake}.",
                 "Give a UTF-8 file that --parts wrote.",
             ) from error
     return records

@@ -15,6 +15,7 @@ from edge.line import Line, Step
 from edge.parts import PartRecord
 from edge.vision.settings import Direction
 from models.base.errors import BeltsortError
+from models.base.pictures import is_picture
 from models.base.progress import progress
 from models.base.tables import table
 
@@ -38,7 +39,12 @@ def replay(
 ) -> Replayed:
     if is_live(source) or (source == "sim" and config.sim.parts is None):
         raise BeltsortError(
-            f"{source} never ends, so it cannot be replayed.", "Record a clip first: beltsort record clip.mkv"
+            f"{source} never ends, so it cannot be replayed.", "Record a clip first: beltsort record clip.avi"
+        )
+    if is_picture(Path(source)) and Path(source).is_file():
+        raise BeltsortError(
+            f"{source} is one photo, so nothing moves in it.",
+            "Name a video or a folder of its frames. For photos there are `evaluate` and `inspect`.",
         )
     for output in (parts_file, annotate):
         if output and output.exists() and Path(source).exists() and output.samefile(source):

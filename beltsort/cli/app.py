@@ -1,5 +1,6 @@
 """The `beltsort` command."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -53,9 +54,14 @@ def _options(
 
 
 def main() -> None:
+    if "" in sys.argv[1:]:  # as a source it would mean the camera, and as a path the current folder
+        sys.exit("Error: An argument is empty.\nIf it comes from a shell variable, set that variable.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label or file name may not fit the locale
     try:
         app(prog_name="beltsort")
     except BeltsortError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {error}\nCheck the path, its permissions and the free space.")
+        cause = f"{error.filename2 or error.filename}: {error.strerror}." if error.filename else error
+        sys.exit(f"Error: {cause}\nCheck the path, its permissions and the free space.")

@@ -59,6 +59,12 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert (config.data_dir, config.belt.mm_per_px) == (tmp_path / "données", 0.25)
 
 
+def test_a_name_that_the_terminal_cannot_show_is_no_crash(beltsort, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (tmp_path / "config.yaml").write_text("recipes: {écrous: {}}", "utf-8")
+    assert "crous" in beltsort("recipe").stdout
+
+
 def test_labels_stay_text(tmp_path):
     config = read(tmp_path, "sorter: {gates: [{name: on, takes: [0815, no, 1.50], distance_mm: 300}]}")
     assert (config.sorter.gates[0].name, config.sorter.gates[0].takes) == ("on", ["0815", "no", "1.50"])

@@ -54,6 +54,9 @@ def test_it_times_gates_with_no_port_and_notices_a_change(beltsort, clip, tmp_pa
     ("arguments", "message"),
     [
         (["missing.mp4"], "no video or folder"),
+        ([""], "argument is empty"),
+        (["CLIP", "--expect", "absent.jsonl"], "Error: absent.jsonl: No such file"),
+        (["CLIP", "-c", "."], "is a folder"),
         (["usb:0"], "beltsort record"),
         (["CLIP", "--annotate", "CLIP"], "would destroy"),
         (["CLIP", "--annotate", "seen.txt"], ".mp4"),
@@ -64,3 +67,8 @@ def test_a_mistake_is_named(beltsort, clip, arguments, message):
     size = clip.stat().st_size
     assert message in beltsort("replay", *(clip if a == "CLIP" else a for a in arguments), ok=False).stderr
     assert clip.stat().st_size == size
+
+
+def test_a_photo_is_no_empty_belt(beltsort, tmp_path):
+    cv2.imwrite(str(tmp_path / "part.JPG"), SimCamera(SMALL).read().image)
+    assert "one photo" in beltsort("replay", "part.JPG", ok=False).stderr
