@@ -122,7 +122,7 @@ def _add_validation(report: TrainingReport, samples: Sequence[Sample], validatio
 def _advice(kind: KindReport) -> str | None:
     if kind.parts < ENOUGH_PARTS:
         return (
-            f"{kind.label} needs more samples: teach {ENOUGH_PARTS - kind.parts} more parts or over. "
+            f"{kind.label} needs more samples: teach at least {ENOUGH_PARTS - kind.parts} more. "
             "Until then, good parts that differ from the samples are rejected."
         )
     if kind.right < 0.95 * kind.tested:

@@ -36,6 +36,7 @@ def report(
     with JournalReader(folder) as journal:
         summary, span_s = journal.summary(since_s, until_s), journal.span_s()
         if parts:
+            parts.parent.mkdir(parents=True, exist_ok=True)
             with parts.open("w", encoding="utf-8") as file:
                 written = sum(bool(file.write(json.dumps(r) + "\n")) for r in journal.parts(since_s, until_s))
             if written < summary.parts:

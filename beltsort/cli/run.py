@@ -52,7 +52,7 @@ def reset(config: ConfigOption = None) -> None:
 
 @app.command()
 def recipe(
-    name: Annotated[str | None, typer.Argument(help="The recipe to change to.", metavar="[NAME]")] = None,
+    name: Annotated[str | None, typer.Argument(help="The recipe to change to.", metavar="NAME")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:

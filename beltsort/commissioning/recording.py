@@ -37,6 +37,7 @@ def record(config: Config, file: Path, seconds: float | None, *, lossy: bool) ->
         start = list(itertools.islice(source, RATE_FRAMES))
         steps_s = [after.t - before.t for before, after in itertools.pairwise(start)] or [1 / 30]
         fps = round(1 / max(statistics.median(steps_s), 1e-3), 2)
+        file.parent.mkdir(parents=True, exist_ok=True)
         recorder = stack.enter_context(closing(Recorder(file, start[0], max(fps, 0.1), lossy=lossy)))
         for frame in progress(
             itertools.chain(start, source), "Recording", round((seconds or 0) * fps) or None

@@ -100,6 +100,8 @@ class OpenPort:
             remedy = "Join the group that owns the port, and log in again: sudo usermod -aG dialout $USER"
         elif "exclusively lock" in str(error):
             remedy = "Stop the other program that has the port open."
+        elif "No such file" in str(error):
+            error = "there is no such device"
         return LinkDown("sorter_lost", f"The sorter on {self._name} cannot be reached: {error}.", remedy)
 
 

@@ -110,10 +110,10 @@ def test_the_focus_meter_shows_a_lens_going_soft(cli, clip):
 
 def test_record_keeps_the_source_and_overwrites_nothing(cli, clip, configure):
     configure(camera={"source": str(clip(**RAILED, dropped=0.1))})
-    said = cli("record", "copy.avi", "--seconds", 1)
+    said = cli("record", "clips/copy.avi", "--seconds", 1)
     frames, dropped = map(int, re.search(r"(\d+) frames.* (\d+) dropped", said).groups())
     assert (dropped > 0, frames + dropped) == (True, pytest.approx(30, abs=1))
-    assert "already there" in cli("record", "copy.avi", ok=False)
+    assert "already there" in cli("record", "clips/copy.avi", ok=False)
 
 
 def test_a_real_genicam_camera_is_listed_and_recorded(beltsort, tmp_path):

@@ -57,6 +57,11 @@ def test_crops_are_compared_as_they_are(beltsort, tmp_path):
     assert "100.0% (8/8)" in beltsort("compare", "train", "test", "--crops", "--only", "hog-lbp/svm").stdout
 
 
+def test_a_sheet_of_nothing_is_refused(beltsort, tmp_path):
+    assert "beltsort teach" in beltsort("samples", "sheet", ok=False).stderr
+    assert not (tmp_path / "data").exists()
+
+
 def test_samples_are_listed_relabelled_and_removed(beltsort, config):
     store = SampleStore(config.samples_dir)
     first, second, third = (store.add("nut", [drawn("nut", number)]) for number in range(3))

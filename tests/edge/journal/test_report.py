@@ -64,10 +64,10 @@ def test_the_three_forms_agree(shift, beltsort, tmp_path):
     counts = {(row["section"], row["name"]): row["count"] for row in rows}
     assert counts["label", "'=1+1"] == counts["fault", "dark"] == "1" and counts["gate", "nuts"] == "6"
 
-    table = beltsort("report", "--since", "all", "--parts", "parts.jsonl").stdout
+    table = beltsort("report", "--since", "all", "--parts", "new/parts.jsonl").stdout
     assert ["Sorted", "as", "nut", "7", "77.8"] in [line.split()[:5] for line in table.splitlines()]
     assert "The picture is dark." in table
-    records = [json.loads(line) for line in (tmp_path / "parts.jsonl").read_text().splitlines()]
+    records = [json.loads(line) for line in (tmp_path / "new/parts.jsonl").read_text().splitlines()]
     assert [record["id"] for record in records] == list(range(9))
 
 

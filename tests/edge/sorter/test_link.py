@@ -199,7 +199,7 @@ def test_a_device_that_never_reads_is_a_fault_and_blocks_nothing():
 def test_a_probe_sends_nothing_and_names_an_absent_port(sorter, tmp_path):
     assert "opens" in probe(sorter.settings)
     assert sorter.heard == []
-    with pytest.raises(BeltsortError, match="No such file"):
+    with pytest.raises(BeltsortError, match="no such device"):
         probe(SETTINGS.model_copy(update={"port": str(tmp_path / "absent")}))
 
 
