@@ -22,7 +22,9 @@ def with_seam(
     ):
         return bare
     middles = (differs[rows] > 0) @ np.arange(width) / counts[rows]
-    run_x, run_y, x, y = cv2.fitLine(np.float32([middles, rows]).T, cv2.DIST_L1, 0, 0.1, 0.01).ravel()
+    run_x, run_y, x, y = cv2.fitLine(
+        np.column_stack([middles, rows]).astype(np.float32), cv2.DIST_L1, 0, 0.1, 0.01
+    ).ravel()
     if abs(run_x) > abs(run_y):
         return bare
     half = int(breadth) + 6

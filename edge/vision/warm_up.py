@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from edge.cameras.camera import Frame
-from edge.vision.odometer import Odometer
+from edge.vision.start import Start
 from edge.vision.stills import find_parts
 
 
@@ -14,5 +14,6 @@ def warm_up() -> None:
     picture = np.full((96, 96, 3), 40, np.uint8)
     picture[30:60, 30:60] = 200
     find_parts(picture)
-    frame = Frame(picture, 0.0)
-    Odometer([frame], (0, 0, 96, 96), vertical=False).measure(frame)
+    start = Start((0, 0, 96, 96), None)
+    start.frames = [Frame(np.roll(picture, 5 * step, axis=1), step / 30) for step in range(4)]
+    start.motion()
