@@ -31,7 +31,7 @@ class _Loader(yaml.SafeLoader):
 
 # Scalars stay text until their key's type reads them, so labels such as `no` and `0815` survive.
 for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
 def read_settings(model: type[Model], file: Path) -> Model:
