@@ -14,18 +14,19 @@ from edge.cameras.settings import kind_of
 from models.backends import train_model
 from models.base.errors import BeltsortError
 from models.base.pictures import is_picture
-from models.samples import SampleStore
+from models.samples import SampleStore, list_parts
 from models.scoring import Case
 from models.training_report import TrainingReport
 
 CAMERA_PARTS = 30
+VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm")
 
 log = logging.getLogger(__name__)
 
 
 def teach_from(config: Config, label: str, sources: Sequence[str], count: int | None, whole: bool) -> Lesson:
     """With no source, from the configured camera. Ctrl-C ends the lesson and keeps its parts."""
-    sources = sources or [config.camera.source]
+    sources = [each for source in sources or [config.camera.source] for each in _with_its_videos(source)]
     files = [Path(source) for source in sources if kind_of(source) == "file"]
     if missing := [str(path) for path in files if not path.exists()]:
         raise BeltsortError(f"There is no {', '.join(missing)}.", "Name videos, photos or folders of photos.")
@@ -54,6 +55,14 @@ def teach_from(config: Config, label: str, sources: Sequence[str], count: int | 
             "Show parts apart and fully inside the ROI. If a sheet or board fills the photos, add --whole.",
         )
     return lesson
+
+
+def _with_its_videos(source: str) -> list[str]:
+    folder = Path(source)
+    if kind_of(source) != "file" or not folder.is_dir():
+        return [source]
+    videos = [str(path) for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in VIDEO_SUFFIXES]
+    return videos + [source] if list_parts(folder) or not videos else videos
 
 
 def train_from(config: Config) -> TrainingReport:

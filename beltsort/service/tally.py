@@ -17,7 +17,7 @@ class Tally:
         self._started_t = self._turned_t = time.monotonic()
         self._frames = self._dropped = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_FRAMES)
-        """Of each frame: when it was captured, and how long the loop worked on it."""
+        """Of each frame: when the loop was done with it, and how long it took."""
         self._counts: dict[tuple[str | None, str | None, str | None], int] = {}
 
     def add_turn(self, frame: Frame | None, began_t: float, ended_t: float) -> None:
@@ -25,7 +25,7 @@ class Tally:
         if frame:
             self._frames += 1
             self._dropped += frame.dropped
-            self._recent.append((frame.t, ended_t - began_t))
+            self._recent.append((ended_t, ended_t - began_t))
 
     def add_parts(self, parts: Iterable[SortedPart]) -> None:
         for part in parts:

@@ -27,6 +27,8 @@ from edge.vision.sighting import Sighting, sight
 from edge.vision.texture import Texture
 from models.base.pictures import Picture
 
+GLARING_LEVELS = 160
+
 
 class Outliner:
     def __init__(self, grid: Grid, belt: BeltModel, texture: Texture, mm_per_px: float | None) -> None:
@@ -60,6 +62,7 @@ class Outliner:
 
     def _find(self, closeup: Closeup, own: Picture) -> list[Piece]:
         mask, close_px = self._part_pixels(closeup), self.grid.close_px + closeup.blur_px - 3
+        mask = _without_glow(mask, closeup)
         found = self._parts(mask, closeup, own, close_px)
         if len(found) > 1 and all(candidate.slight(self.grid.min_area_px**0.5) for _, _, candidate in found):
             # Slight pieces side by side are sooner one part that is nearly as bright as the belt.
@@ -118,6 +121,15 @@ class Outliner:
                 if bores := [hole for hole in holes if _is_bore(hole, contour, body)]:
                     cv2.drawContours(body, bores, -1, 0, cv2.FILLED)
                 yield body, contour
+
+
+def _without_glow(mask: Picture, closeup: Closeup) -> Picture:
+    """A glaring part lights up and tints a dark belt around it."""
+    glaring = cv2.compare(closeup.contrast, GLARING_LEVELS, cv2.CMP_GT) & (closeup.evidence & BRIGHTER)
+    if share_of(glaring, mask) < 0.4:
+        return mask
+    dim = cv2.compare(cv2.blur(closeup.contrast, (5, 5)), GLARING_LEVELS / 5, cv2.CMP_LT)
+    return mask & (~dim | having(closeup.evidence, DARKER))
 
 
 def _is_bore(hole: np.ndarray, outline: np.ndarray, body: Picture) -> bool:

@@ -72,3 +72,7 @@ def test_a_mistake_is_named(beltsort, clip, arguments, message):
 def test_a_photo_is_no_empty_belt(beltsort, tmp_path):
     cv2.imwrite(str(tmp_path / "part.JPG"), SimCamera(SMALL).read().image)
     assert "one photo" in beltsort("replay", "part.JPG", ok=False).stderr
+
+
+def test_a_folder_of_clips_can_be_taught(beltsort, clip):
+    assert "6 parts" in beltsort("teach", "mixed", clip.parent).stdout

@@ -107,3 +107,9 @@ def test_the_belt_model_does_not_drift_in_steady_light():
         model.follow_light(pictures[look % 20], ~everywhere)
     assert model.gain == pytest.approx([1], abs=0.03)
     assert np.abs(model.picture - learnt).max() < 8
+
+
+def test_the_glow_around_a_glaring_part_is_left_out():
+    glow = with_discs(belt((45, 45, 45)), [(205, 150)], 45, (45, 50, 70))
+    (disc,) = find_parts(with_discs(glow, [(200, 150)], 35, (70, 140, 250)))
+    assert measure(disc.view.mask) == pytest.approx((71, 71), abs=2)
