@@ -62,7 +62,7 @@ def _with_its_videos(source: str) -> list[str]:
     if kind_of(source) != "file" or not folder.is_dir():
         return [source]
     videos = [str(path) for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in VIDEO_SUFFIXES]
-    return videos + [source] if list_parts(folder) or not videos else videos
+    return [*videos, source] if list_parts(folder) or not videos else videos
 
 
 def train_from(config: Config) -> TrainingReport:
