@@ -67,6 +67,9 @@ class Outliner:
         if len(found) > 1 and all(candidate.slight(self.grid.min_area_px**0.5) for _, _, candidate in found):
             # Slight pieces side by side are sooner one part that is nearly as bright as the belt.
             found = self._parts(mask, closeup, own, 2 * close_px + 3) or found
+        elif not found and _glints(closeup.evidence) > self.grid.min_area_px / 12:
+            # Of metal as grey as the belt, little shows but a string of glints.
+            found = self._parts(having(closeup.evidence, BRIGHTER), closeup, own, 2 * close_px + 3)
         return [
             piece._replace(faint=not candidate.striking)
             for body, contour, candidate in found
@@ -121,6 +124,10 @@ class Outliner:
                 if bores := [hole for hole in holes if _is_bore(hole, contour, body)]:
                     cv2.drawContours(body, bores, -1, 0, cv2.FILLED)
                 yield body, contour
+
+
+def _glints(evidence: Picture) -> int:
+    return int(cv2.countNonZero(having(evidence, STRONG) & (evidence & BRIGHTER)))
 
 
 def _without_glow(mask: Picture, closeup: Closeup) -> Picture:
