@@ -13,6 +13,7 @@ from models.base.pictures import Picture
 
 PLAIN_CONTRAST = 30
 """Grey levels from which a thing is a part however blurred its edge is."""
+DUST_CONTRAST = 22
 
 
 class Candidate:
@@ -25,17 +26,20 @@ class Candidate:
     @property
     def striking(self) -> bool:
         """Little of such a part can hide against the belt."""
-        return self._share(STRONG | VIVID | PALE | DEEP) > 0.5 and self._plain
+        return self._share(STRONG | VIVID | PALE | DEEP) > 0.5 and self._contrast > PLAIN_CONTRAST
 
     @cached_property
-    def _plain(self) -> bool:
-        return bool(cv2.mean(self._closeup.contrast, self._seen)[0] > PLAIN_CONTRAST)
+    def _contrast(self) -> float:
+        return float(cv2.mean(self._closeup.contrast, self._seen)[0])
 
     def slight(self, width_px: float) -> bool:
         return not (self.striking and self._thicker_than(width_px)) and not self._thicker_than(2 * width_px)
 
     def is_part(self, texture: Texture, least_width_px: float) -> bool:
         share = self._share
+        blurred, area_px = self._closeup.blur_px > texture.sharp.blur_px, cv2.countNonZero(self._seen)
+        if blurred and area_px < 2.5 * least_width_px**2 and self._contrast < DUST_CONTRAST:
+            return False  # blurred, a grain of dust grows to a part's size
         if texture.hole_px and not self._thicker_than(texture.hole_px):
             return False
         if texture.mark_px > 1 and self._is_mark(texture):
@@ -45,14 +49,15 @@ class Candidate:
             or share(PALE) > 0.5
             or share(STRONG if texture.coloured else STRONG | DEEP) > 0.3
         ):
-            return self._plain or self._steep_rim(0.8) > 0.3
-        if texture.broad and share(STRONG) * cv2.countNonZero(self._seen) > least_width_px**2 / 5:
+            return self._contrast > PLAIN_CONTRAST or self._steep_rim(0.8) > 0.3
+        if (
+            texture.broad
+            and share(STRONG) * area_px > least_width_px**2 / 5
+            and self._contrast > DUST_CONTRAST / 1.5
+        ):
             return True  # more than dust, on a belt too rough to gleam
-        if self._closeup.blur_px > texture.sharp.blur_px:
-            # Blurred, a dark stain has as good an edge as a part, and a grain of dust grows to a part's size.
-            small = max(cv2.boundingRect(self._body)[2:]) < 1.8 * least_width_px
-            if small or share(BRIGHTER | TINTED) < 0.3:
-                return False
+        if blurred and share(BRIGHTER | TINTED) < 0.3:
+            return False  # blurred, a dark stain has as good an edge as a part
         gleams = share(DARKER) < 0.03 and share(STRONG) < 0.1 and not (texture.broad or texture.mark_px > 1)
         if gleams and not self._thicker_than(least_width_px):
             return False

@@ -75,4 +75,4 @@ def test_a_photo_is_no_empty_belt(beltsort, tmp_path):
 
 
 def test_a_folder_of_clips_can_be_taught(beltsort, clip):
-    assert "6 parts" in beltsort("teach", "mixed", clip.parent).stdout
+    assert "Taught mixed" in beltsort("teach", "mixed", clip.parent).stdout

@@ -112,4 +112,4 @@ def test_the_belt_model_does_not_drift_in_steady_light():
 def test_the_glow_around_a_glaring_part_is_left_out():
     glow = with_discs(belt((45, 45, 45)), [(205, 150)], 45, (45, 50, 70))
     (disc,) = find_parts(with_discs(glow, [(200, 150)], 35, (70, 140, 250)))
-    assert measure(disc.view.mask) == pytest.approx((71, 71), abs=2)
+    assert measure(disc.view.mask) == pytest.approx((72, 72), abs=2)  # the glow is 91 across
