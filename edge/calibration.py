@@ -166,8 +166,7 @@ class Calibration(Settings):
 def datum_px(geometry: Geometry) -> float:
     """For a geometry whose direction and frame size are known."""
     assert geometry.frame_size
-    middle = geometry.frame_size[geometry.direction in ("up", "down")] / 2
-    return middle if geometry.datum_px is None else geometry.datum_px
+    return geometry.datum_within(geometry.frame_size[geometry.direction in ("up", "down")])
 
 
 def load_calibration(folder: Path) -> Calibration:

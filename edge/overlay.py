@@ -11,6 +11,7 @@ from edge.vision.geometry import Box
 from edge.vision.moving_belt import MovingBelt
 from edge.vision.settings import Direction
 from models.base.pictures import Picture, as_colour
+from models.outline import centroid
 from models.parts import View
 
 GOOD, REJECTED, UNDECIDED, GUIDE = (110, 220, 70), (80, 80, 255), (235, 235, 235), (255, 200, 70)
@@ -59,8 +60,7 @@ def overlay_of(line: Line) -> Overlay:
 
 def _around(view: View, centre: tuple[float, float]) -> list[Point]:
     contour = max(cv2.findContours(view.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
-    moments = cv2.moments(view.mask, True)
-    shift = np.subtract(centre, (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]))
+    shift = np.subtract(centre, centroid(view.mask)) + 0.5  # a contour runs through pixel centres
     return np.rint(cv2.approxPolyDP(contour, 1, True)[:, 0] + shift).astype(int).tolist()
 
 

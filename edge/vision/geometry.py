@@ -34,6 +34,10 @@ class Geometry:
     frame_size: tuple[int, int] | None = None
     """The width and height at which it was measured. Other frames are refused."""
 
+    def datum_within(self, length_px: int) -> float:
+        """The datum line in a frame that is so long along the belt."""
+        return length_px / 2 if self.datum_px is None else self.datum_px
+
     def prepare(self, picture: Picture) -> Picture:
         """The picture that the rest of this geometry describes."""
         size = picture.shape[1], picture.shape[0]

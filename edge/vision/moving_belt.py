@@ -171,7 +171,7 @@ class MovingBelt:
 def _heading(motion: Motion, geometry: Geometry, picture: Picture) -> Heading:
     forwards = geometry.direction in ("right", "down") if geometry.direction else motion.travel_px > 0
     length = picture.shape[not motion.vertical]
-    datum_px = length / 2 if geometry.datum_px is None else geometry.datum_px
+    datum_px = geometry.datum_within(length)
     if datum_px > length:
         raise BeltsortError(
             f"The datum line at {datum_px:g} px lies outside the frame, which is {length} px along the belt.",
