@@ -61,17 +61,23 @@ def _read_edges(
     levels = np.zeros((lanes, samples), np.int32)
     stride, partner = np.uint64(step * along), np.uint64(step // 2 * along)
     block = 32
-    for start in range(0, samples, block):
+    blocks = -(-samples // block)
+    for turn in range(lanes * blocks):
+        # In the order of memory: a frame is never in the cache, and jumping about in it costs fourfold.
+        lane, number = (turn // blocks, turn % blocks) if along < across else (turn % lanes, turn // lanes)
+        start = number * block
         drift = slope * step * (start + (block - samples) / 2)
-        for lane in range(lanes):
-            out = levels[lane, start : start + block]
-            for row in range(ROWS_IN_LANE):
-                # Uneven rows, so that they do not all meet the same thread of a weave.
-                place = (lane + 0.2 + 0.17 * row + 0.05 * row * row) * width / lanes + drift
-                at = np.uint64(first + min(max(int(place), 0), width - 1) * across + start * step * along)
-                for i in range(len(out)):
-                    out[i] += np.int32(pixels[at]) + np.int32(pixels[at + partner])
-                    at += stride
+        out, at = levels[lane, start : start + block], first + start * step * along
+        # Uneven rows, so that they do not all meet the same thread of a weave.
+        upper = np.uint64(at + min(max(int((lane + 0.2) * width / lanes + drift), 0), width - 1) * across)
+        middle = np.uint64(at + min(max(int((lane + 0.42) * width / lanes + drift), 0), width - 1) * across)
+        lower = np.uint64(at + min(max(int((lane + 0.74) * width / lanes + drift), 0), width - 1) * across)
+        for i in range(np.uint64(len(out))):
+            near, far = i * stride, i * stride + partner
+            level = pixels[upper + near] + pixels[middle + near] + pixels[lower + near]
+            out[i] = level + (
+                pixels[upper + far] + pixels[middle + far] + pixels[lower + far] if partner else level
+            )
     scale = np.float32(1 / (4 * ROWS_IN_LANE))
     for lane in range(lanes):
         level, edge = levels[lane], edges[lane, 2:]
