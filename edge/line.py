@@ -63,7 +63,7 @@ class Line:
         """`clock` tells the time on the frames' clock; without one, the work takes no time."""
         if not self._started:
             self.first_t, self._started = frame.t, True
-        seen = self.watcher.see(frame)
+        seen = self.watcher.see(frame, every_view=bool(self.model and self.model.inspector))
         self.faults.follow("vision", self.watcher.faults)
         self._admit(seen)
         if belt := self.watcher.belt:

@@ -1,5 +1,6 @@
 """What the empty belt looks like, under the light of the moment."""
 
+import operator
 from collections.abc import Sequence
 
 import cv2
@@ -50,6 +51,10 @@ class BeltModel:
         """Follows flicker, steps and white balance within the one picture."""
         self.gain = _commonest_gain(cells, self.picture, self.usable, self.gain)
         return self.gain
+
+    def level_at(self, x: int, y: int) -> float:
+        """A cell's brightness in the light of the moment."""
+        return sum(map(operator.mul, self.picture[y, x].tolist(), self.gain.tolist())) / len(self.gain)
 
     def compare(self, cells: Picture, tolerance: Tolerance) -> Picture:
         return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance)[0], self.usable)

@@ -52,6 +52,6 @@ def look_closely(
         else:
             bare = cv2.transpose(with_seam(*map(cv2.transpose, pictures), gain=belt.gain))
         evidence, contrast = compare(pixels, bare, belt.gain, detail.tolerance)
-    level = float(belt.picture[y + h // 2, x + w // 2] @ belt.gain) / len(belt.gain)
+    level = belt.level_at(x + w // 2, y + h // 2)
     edge_levels = max(round(detail.tolerance.edge * level), LEAST_EDGE_LEVELS)
     return Closeup(pixels, steepness, evidence & near, contrast, detail.blur_px, edge_levels)

@@ -126,6 +126,19 @@ def _compare(
 
 
 @numba.njit(cache=True, nogil=True)
+def without_faint_rim(
+    body: np.ndarray, inner: np.ndarray, evidence: np.ndarray, contrast: np.ndarray, peak: np.ndarray
+) -> np.ndarray:
+    """Drops rim pixels with under a quarter of the `peak` contrast near them; dark ones, under half."""
+    trimmed = np.empty(body.shape, np.uint8)
+    for y in range(body.shape[0]):
+        for x in range(body.shape[1]):
+            least = peak[y, x] >> 1 if evidence[y, x] & DARKER else peak[y, x] >> 2
+            trimmed[y, x] = inner[y, x] if contrast[y, x] < least else body[y, x]
+    return trimmed
+
+
+@numba.njit(cache=True, nogil=True)
 def peel_shadows(
     evidence: np.ndarray, steepness: np.ndarray, contrast: np.ndarray, edge_levels: int, distinct: bool
 ) -> np.ndarray:

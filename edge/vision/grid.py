@@ -8,11 +8,13 @@ import numba
 import numpy as np
 
 from edge.vision.geometry import Box
+from edge.vision.morphology import square
 from edge.vision.settings import SegmentationSettings
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture, as_grey
 
-CELLS_IN_VIEW = 65_000
+CELLS_IN_VIEW = 45_000
+CELLS_ACROSS_A_PART = 3.5
 MIN_ROI_PX = 32
 MAX_FRAME_PIXELS = 64_000_000
 
@@ -48,7 +50,9 @@ class Grid:
         side = math.sqrt(w * h)
         min_area_px = settings.min_area_px or max(100, round((side / 50) ** 2))
         cell_px = min(
-            round(side / math.sqrt(CELLS_IN_VIEW)), int(math.sqrt(min_area_px) / 4), min(w, h) // 16
+            round(side / math.sqrt(CELLS_IN_VIEW)),
+            int(math.sqrt(min_area_px) / CELLS_ACROSS_A_PART),
+            min(w, h) // 16,
         )
         cell_px = min(max(cell_px, 1), 16)
         open_px = max(2, round(side / 400)) if settings.open_px is None else settings.open_px
@@ -74,8 +78,8 @@ class Grid:
         return cells
 
     def to_frame(self, cells: Box) -> Box:
-        x, y, w, h = (self.cell_px * value for value in cells)
-        return x + self.roi[0], y + self.roi[1], w, h
+        (x, y, w, h), cell = cells, self.cell_px
+        return cell * x + self.roi[0], cell * y + self.roi[1], cell * w, cell * h
 
     def around(self, cells: Box, margin: int) -> Box:
         height, width = self.shape
@@ -92,7 +96,7 @@ class Grid:
         piece, size = frame[y : y + h, x : x + w], (blur_px, blur_px)
         pixels = cv2.GaussianBlur(piece, size, 0) if blur_px == 3 else cv2.blur(piece, size)
         reach = max(blur_px, 3 if self.cell_px < 6 else 5)
-        steepness = cv2.morphologyEx(as_grey(pixels), cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
+        steepness = cv2.morphologyEx(as_grey(pixels), cv2.MORPH_GRADIENT, square(reach))
         return pixels.reshape(h, w, -1), steepness
 
 

@@ -131,7 +131,7 @@ def _grain(cells: Picture) -> float:
     """The belt's texture, by a measure that parts hardly touch."""
     green = cells[..., cells.shape[2] // 2]
     steps = np.sort(cv2.absdiff(green[:-1:7, :-1:7], green[1::7, 1::7]), axis=None, kind="stable")
-    return float(steps[: len(steps) * 4 // 5].mean())
+    return float(cv2.mean(steps[: len(steps) * 4 // 5, None])[0])
 
 
 def _contrast(cells: Picture) -> float:

@@ -9,7 +9,6 @@ from edge.vision.geometry import Box
 from models.base.pictures import Picture
 
 LANES = 36
-ROWS_IN_LANE = 3
 SAMPLES_ALONG = 600
 STRETCHES = 12
 """Each lane gives its strongest edge from each of this many stretches, so that the whole belt has a say."""
@@ -78,7 +77,7 @@ def _read_edges(
             out[i] = level + (
                 pixels[upper + far] + pixels[middle + far] + pixels[lower + far] if partner else level
             )
-    scale = np.float32(1 / (4 * ROWS_IN_LANE))
+    scale = np.float32(1 / 12)
     for lane in range(lanes):
         level, edge = levels[lane], edges[lane, 2:]
         for i in range(samples - 4):
@@ -98,6 +97,16 @@ def moving_edges(edges: np.ndarray, still: np.ndarray, barred: np.ndarray) -> np
             size /= np.float32(1) + size * np.float32(1 / 40)
             moving[lane, i] = size if edges[lane, i] > 0 else -size
     return moving
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def follow_still_edges(still: np.ndarray, edges: np.ndarray) -> None:
+    """Settles on a low quantile of each place's edges, which passing parts hardly move."""
+    for lane in range(edges.shape[0]):
+        for i in range(edges.shape[1]):
+            level = still[lane, i]
+            raised = np.float32(1.1) * level + np.float32(0.1)
+            still[lane, i] = np.float32(0.94) * (raised if abs(edges[lane, i]) > level else level)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -15,8 +15,12 @@ def _element(size: int, rounded: bool) -> tuple[np.ndarray, np.ndarray]:
     return element, element[::-1, ::-1].copy()
 
 
+def square(size: int) -> np.ndarray:
+    return _element(size, False)[0]
+
+
 def grow(mask: Picture, size: int) -> Picture:
-    return cv2.dilate(mask, np.ones((size, size), np.uint8))
+    return cv2.dilate(mask, square(size))
 
 
 def opened(mask: Picture, size: int) -> Picture:

@@ -1,6 +1,7 @@
 """Follows a belt that has been learnt."""
 
 import math
+import statistics
 from collections.abc import Callable
 
 import numpy as np
@@ -119,7 +120,7 @@ class MovingBelt:
         self._looked_t, self._looked_px = frame.t, self.travel_px
         cells = self.grid.shrink(frame.image)
         mask = segmenter.find_mask(cells)
-        self.health.check(cells, belt.usable & ~mask, float(belt.gain.mean()), frame.t)
+        self.health.check(cells, belt.usable & ~mask, statistics.fmean(belt.gain.tolist()), frame.t)
         if self.health.blind:
             if self.health.fault:
                 self.tracker.interrupt()

@@ -8,7 +8,16 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
-from edge.vision.lanes import Edges, Match, find_shift, grain_likeness, moving_edges, read_edges, sample_px
+from edge.vision.lanes import (
+    Edges,
+    Match,
+    find_shift,
+    follow_still_edges,
+    grain_likeness,
+    moving_edges,
+    read_edges,
+    sample_px,
+)
 from edge.vision.speedometer import Speedometer
 from models.base.pictures import Picture
 
@@ -85,7 +94,7 @@ class Odometer:
         self.speedometer.read(frame.t, self.travel_px)
         self._t, self._last = frame.t, edges
         if match is None or abs(match.shift) > KEY_SHARE * edges.raw.shape[1]:
-            self._follow_still_edges(edges.raw)
+            follow_still_edges(self._still, edges.raw)
             if abs(self.slope - self._key_slope) > 0.004:
                 self._key_slope = self.slope
                 self._last = self._edges_of(frame)
@@ -107,8 +116,3 @@ class Odometer:
 
     def _rekey(self, edges: Edges) -> None:
         self._key, self._key_travel_px, self._key_agreement = edges, self.travel_px, 0.0
-
-    def _follow_still_edges(self, raw: np.ndarray) -> None:
-        # Settles on a low quantile of each place's edges, which passing parts hardly move.
-        self._still += (np.abs(raw) > self._still) * (0.1 * self._still + 0.1)
-        self._still *= 0.94

@@ -19,6 +19,7 @@ from edge.vision.evidence import (
     VIVID,
     having,
     peel_shadows,
+    without_faint_rim,
 )
 from edge.vision.grid import Grid
 from edge.vision.lookalikes import Candidate
@@ -103,8 +104,8 @@ class Outliner:
         """Each connected piece of the blob that is large enough, opened."""
         grid = self.grid
         contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        solid, holes = np.zeros_like(mask), []
-        for contour, parent in zip(contours, tree[0, :, 3] if contours else (), strict=True):
+        solid, holes = np.zeros(mask.shape, np.uint8), []
+        for contour, parent in zip(contours, tree[0, :, 3].tolist() if contours else (), strict=True):
             area = cv2.contourArea(contour) if len(contour) > 3 else 0
             if parent < 0 and area >= grid.min_area_px:
                 cv2.drawContours(solid, [contour], -1, 255, cv2.FILLED)
@@ -115,7 +116,7 @@ class Outliner:
         for contour in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             if cv2.contourArea(contour) < grid.min_area_px:
                 continue
-            body = cv2.drawContours(np.zeros_like(mask), [contour], -1, 255, cv2.FILLED)
+            body = cv2.drawContours(np.zeros(mask.shape, np.uint8), [contour], -1, 255, cv2.FILLED)
             # The edge of a neighbour may reach in here; it has a blob of its own.
             if (
                 share_of(own, body[grid.cell_px // 2 :: grid.cell_px, grid.cell_px // 2 :: grid.cell_px])
@@ -158,11 +159,8 @@ def _trimmed(body: Picture, closeup: Closeup) -> Picture:
 
     A dark rim may also be the shadow under the part; a bright one is the part itself, sloping away.
     """
-    window = np.ones((5, 5), np.uint8)
-    contrast, half = closeup.contrast, cv2.dilate(closeup.contrast, window) >> 1
-    dark = having(closeup.evidence, DARKER)
-    faint = (cv2.compare(contrast, half, cv2.CMP_LT) & dark) | cv2.compare(contrast, half >> 1, cv2.CMP_LT)
-    trimmed = body & ~(faint & ~cv2.erode(body, window[1:-1, 1:-1]))
+    inner, peak = cv2.erode(body, None), grow(closeup.contrast, 5)
+    trimmed = without_faint_rim(body, inner, closeup.evidence, closeup.contrast, peak)
     return trimmed if cv2.countNonZero(trimmed) else body
 
 

@@ -12,6 +12,7 @@ from models.parts import View
 
 VIEWS = 3
 KEPT_SIGHTINGS = 5
+SAME_AREA = 0.05
 SLIP_PX = 3.0
 """A part that moves further than this on the belt between two looks has not come to rest."""
 
@@ -107,6 +108,14 @@ class Track:
         return sum(sighting.flaw is None for sighting in self.sightings) >= VIEWS
 
     @property
+    def settled(self) -> bool:
+        """Its only two outlines are whole and agree, so a third would tell nothing new."""
+        if len(self.sightings) != 2 or self.splits or self.swallowed:
+            return False
+        first, second = self.sightings
+        return not (first.flaw or second.flaw) and abs(first.area_px / second.area_px - 1) < SAME_AREA
+
+    @property
     def proven_px(self) -> float:
         """How far it has moved with the belt as a thing of its own. Glare, rails and hands do not."""
         if self.hits <= self.swallowed:
@@ -153,6 +162,15 @@ class Track:
             and 0.8 < spot.area_px / before.area_px < 1.25
         )
         self._arrive(spot, shift if alike else (0.0, 0.0), travel_px)
+
+    def miss(self, spots: Sequence[Spot], *, watched: bool) -> None:
+        """None of a look's spots was this part. If its place was not `watched`, that says nothing."""
+        self.misses += 1
+        if not self.decided:
+            expected = self.expected
+            covered = max((spot.covers(expected) for spot in spots), default=0)
+            self.swallowed += covered > 0.8
+            self.vanished |= covered < 0.3 and watched
 
     def follow(self, along: float, across: float, travel_px: float) -> None:
         """Moves with its blob, whose centre is too rough to mend a part that lies still."""

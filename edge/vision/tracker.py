@@ -1,38 +1,25 @@
-"""Matches what each look shows to the parts already known, in belt coordinates, where parts lie still."""
+"""Keeps the parts in view, in belt coordinates, where they lie still, and says when each is due."""
 
 import itertools
 import math
 import statistics
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
+from edge.vision.matching import pair_up
+from edge.vision.patches import Patch
 from edge.vision.sighting import Sighting
-from edge.vision.track import SLIP_PX, VIEWS, SeenPart, Spot, Track
+from edge.vision.track import VIEWS, SeenPart, Spot, Track
 
 LOOKS_IN_VIEW = 10
 PROOF_STEPS = 1.4
 """A part must ride on the belt over this many steps between looks before it is believed."""
-LENIENCE = 1.8
-"""A part that was there a moment ago has sooner rolled than given way to a new one."""
 REMEMBERED_PARTS = 500
 LATEST_DECISION = 0.6
 """Of the view: a part is decided at the datum line, or here if the datum lies further on."""
-
-
-@dataclass(slots=True, eq=False)
-class Patch:
-    """A blob that has been outlined. While it keeps its shape, its parts need no second outline."""
-
-    place: float
-    across: float
-    area_px: float
-    outlined_at_px: float
-    outlines: int
-    tracks: list[Track] = field(default_factory=list)
 
 
 Found = tuple[Sighting, Spot, Patch]
@@ -52,6 +39,8 @@ class Tracker:
         """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
         self.outline_all = False
         """Also the parts that are still far from the datum line."""
+        self.every_view = True
+        """Else two outlines of a part are enough if they agree."""
         self.first_outline_px = 0.0
         self._patches: list[Patch] = []
         self._departed: deque[Track] = deque(maxlen=REMEMBERED_PARTS)
@@ -90,13 +79,12 @@ class Tracker:
             if self._too_near_an_end(tail, head, view) or (head + past) / 2 < first_outline_px:
                 continue
             patch = Patch(travel_px - past, across, blob.area_px, travel_px, 1)
-            before = self._same_patch(patch, known) if entry + 1 < tail and head < end - 1 else None
-            if before and not self._wants_outline(before, travel_px):
-                for track in before.tracks:
-                    track.follow(patch.place - before.place, across - before.across, travel_px)
-                followed.update(before.tracks)
-                patch.outlined_at_px, patch.outlines = before.outlined_at_px, before.outlines
-                patch.tracks = before.tracks
+            before = (
+                patch.take_from(known, self.grid.cell_px) if entry + 1 < tail and head < end - 1 else None
+            )
+            if before and not before.wants_outline(travel_px, self.step_px, self.every_view):
+                patch.carry_on(before, travel_px)
+                followed.update(patch.tracks)
             else:
                 patch.outlines += before.outlines if before else 0
                 for sighting in outline(blob):
@@ -144,25 +132,6 @@ class Tracker:
             and (length > self.step_px or spot.area_px < 2 * self.grid.min_area_px)
         )
 
-    def _same_patch(self, patch: Patch, known: list[Patch]) -> Patch | None:
-        reach = 0.25 * math.sqrt(patch.area_px) + 2 * self.grid.cell_px
-        for before in known:
-            near = abs(before.place - patch.place) < reach and abs(before.across - patch.across) < reach
-            if near and 0.85 < patch.area_px / before.area_px < 1.18:
-                known.remove(before)
-                return before
-        return None
-
-    def _wants_outline(self, patch: Patch, travel_px: float) -> bool:
-        undecided = [track for track in patch.tracks if not track.decided]
-        if not undecided and (patch.tracks or patch.outlines >= VIEWS):
-            return False
-        if len(patch.tracks) > 1 and any(track.slipping for track in undecided):
-            return True
-        if len(patch.tracks) == 1 and undecided[0].has_its_views:
-            return False
-        return abs(travel_px - patch.outlined_at_px) > 0.4 * self.step_px
-
     def _without_known_clumps(self, found: list[Found], unseen: list[Track], travel_px: float) -> list[Found]:
         """Parts twice taken out of a clump stay apart, also in a look that fails to split it."""
         clumped = [track for track in unseen if track.splits > 1]
@@ -180,54 +149,24 @@ class Tracker:
         return rest
 
     def _match(self, found: list[Found], tracks: list[Track], travel_px: float) -> None:
-        """Nearest first. What is left over is a new part, or a piece of a known one."""
-        expected = [track.expected for track in tracks]
-        pairs = []
-        holders: dict[int, list[int]] = {}
-        for known, (track, there) in enumerate(zip(tracks, expected, strict=True)):
-            travelled_px = abs(travel_px - track.seen_at_px)
-            limit = LENIENCE if track.proven_px and not track.misses else 1
-            slack = min(travelled_px, there.tail - there.head) + SLIP_PX
-            first, last, low, high = (
-                there.head - slack,
-                there.tail + slack,
-                there.sides[0] - slack,
-                there.sides[1] + slack,
-            )
-            for seen, (_, spot, _) in enumerate(found):
-                near = spot.head < last and spot.tail > first and spot.sides[0] < high and spot.sides[1] > low
-                if near:
-                    holders.setdefault(seen, []).append(known)
-                    if (cost := _mismatch(there, spot, travelled_px)) < limit:
-                        pairs.append((cost, seen, known))
-        owners: dict[int, Track] = {}
-        unseen = set(range(len(tracks)))
-        for _, seen, known in sorted(pairs):
-            if seen not in owners and known in unseen:
-                owners[seen] = tracks[known]
-                unseen.remove(known)
+        """What matches no known part is a new one, or a piece of one that has been decided."""
+        spots = [spot for _, spot, _ in found]
+        owners, neighbours = pair_up(spots, tracks, travel_px)
+        matched = set(owners.values())
         for seen, (sighting, spot, patch) in enumerate(found):
-            if seen in owners:
-                owners[seen].see(sighting, spot, travel_px)
-            elif any(tracks[known].decided and tracks[known].holds(spot) for known in holders.get(seen, ())):
+            if track := owners.get(seen):
+                track.see(sighting, spot, travel_px)
+            elif any(known.decided and known.holds(spot) for known in neighbours[seen]):
                 continue
             else:
-                owners[seen] = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
-                owners[seen].born_late = travel_px - spot.place > max(
-                    self.decision_px, self.view[0] / 2 + self.view[1] / 2
-                )
-                owners[seen].from_the_start = self._first_look
-                self.tracks.append(owners[seen])
-            patch.tracks.append(owners[seen])
-        for known in unseen:
-            track = tracks[known]
-            track.misses += 1
-            if track.decided:
-                continue
-            covered = max((spot.covers(expected[known]) for _, spot, _ in found), default=0)
-            track.swallowed += covered > 0.8
-            unwatched = travel_px - expected[known].tail > self._leaving_from_px
-            track.vanished |= covered < 0.3 and not unwatched
+                track = Track(next(self._numbers), sighting, spot, travel_px, self.heading)
+                track.born_late = travel_px - spot.place > max(self.decision_px, sum(self.view) / 2)
+                track.from_the_start = self._first_look
+                self.tracks.append(track)
+            patch.tracks.append(track)
+        for track in tracks:
+            if track not in matched:
+                track.miss(spots, watched=travel_px - track.expected.tail <= self._leaving_from_px)
 
     def _decide(self, travel_px: float, stride_px: float) -> list[SeenPart]:
         entry, end = self.view
@@ -271,17 +210,3 @@ class Tracker:
             if len(self._slopes) >= 3:
                 heading.slope = min(max(statistics.median(self._slopes), -0.25), 0.25)
                 self.view = heading.extent(self.grid.roi)[:2]
-
-
-def _mismatch(expected: Spot, spot: Spot, travelled_px: float) -> float:
-    """Below 1 if the spot can be the expected part."""
-    along, across = abs(spot.place - expected.place), abs(spot.across - expected.across)
-    size = math.sqrt(min(spot.area_px, expected.area_px))
-    reach = 0.6 * size + min(0.35 * travelled_px, size)
-    cost = math.hypot(along, across) / reach + 0.3 * abs(math.log(spot.area_px / expected.area_px))
-    if cost < 0.9:
-        return cost
-    overlap = max(expected.covers(spot), spot.covers(expected))
-    if spot.entering or spot.leaving or expected.entering or expected.leaving:
-        return 1.25 - overlap * 0.7 if overlap > 0.2 else math.inf
-    return 0.9 + 0.5 * (1 - overlap) if overlap > 0.8 else cost

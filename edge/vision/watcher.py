@@ -41,8 +41,8 @@ class BeltWatcher:
     def direction(self) -> Direction | None:
         return self.belt.heading.direction if self.belt else self.geometry.direction
 
-    def see(self, frame: Frame) -> list[SeenPart]:
-        """The parts that are decided with this frame."""
+    def see(self, frame: Frame, *, every_view: bool = True) -> list[SeenPart]:
+        """The parts that are decided with this frame. Without `every_view`, two that agree are enough."""
         if self.frame and frame.image.shape != self.frame.image.shape:
             raise BeltsortError(
                 f"The frames changed from {_describe(self.frame.image)} to {_describe(frame.image)}.",
@@ -51,6 +51,8 @@ class BeltWatcher:
         frozen = self._freeze is not None and self._freeze.is_frozen(frame.image, frame.t)
         picture = self.geometry.prepare(frame.image)
         self.frame = frame = frame if picture is frame.image else replace(frame, image=picture)
+        if self.belt:
+            self.belt.tracker.every_view = every_view
         parts = self.belt.see(frame) if self.belt else self._learn(frame)
         if self.belt and self.belt.true_direction:
             self._assumed, self.belt = replace(self.geometry, direction=self.belt.true_direction), None
