@@ -16,7 +16,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.photo_inspection import AgainstGoldens, Finding, choose_way, list_photos
+from beltsort.inspecting.choice import choose_way
+from beltsort.inspecting.goldens import AgainstGoldens
+from beltsort.inspecting.photos import Finding, list_photos
 from beltsort.training import teach_from, train_from
 from benchmarks.markdown import header, row, share
 from calibration.teach_photos import parts_in_photo

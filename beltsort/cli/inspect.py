@@ -11,7 +11,7 @@ import typer
 from beltsort.cli.options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from beltsort.photo_inspection import Finding
+    from beltsort.inspecting.photos import Finding
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ def inspect(
 ) -> None:
     """Find defects in photos, and draw a heat map over each."""
     from beltsort.config import load_config
-    from beltsort.photo_inspection import HEAT_MAP_SUFFIX, choose_way, list_photos
+    from beltsort.inspecting.choice import choose_way
+    from beltsort.inspecting.photos import HEAT_MAP_SUFFIX, list_photos
     from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
     from models.base.progress import progress
@@ -87,7 +88,10 @@ def mark(
 ) -> None:
     """Teach the kinds of defect from photos in which you have marked them."""
     from beltsort.config import load_config
-    from beltsort.photo_inspection import AgainstGoldens, WithModel, list_photos, pair_goldens, settings_for
+    from beltsort.inspecting.choice import settings_for
+    from beltsort.inspecting.goldens import AgainstGoldens, pair_goldens
+    from beltsort.inspecting.parts import WithModel
+    from beltsort.inspecting.photos import list_photos
 
     config, photos = load_config(config_file), list_photos(folder)
     if golden:

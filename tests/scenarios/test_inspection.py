@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
-from beltsort.photo_inspection import list_photos, pair_goldens
+from beltsort.inspecting.goldens import pair_goldens
+from beltsort.inspecting.photos import list_photos
 from benchmarks.defects_line import sort
 from benchmarks.race import at_speed, config_of, gates_of, lessons, teach_product
 from edge.sim.camera import SimCamera
