@@ -19,6 +19,8 @@ WINDOWS_PX = (64, 96, 128, 160, 192, 256, 384, 512)
 MARGIN_PX = 8
 LEAST_PART_SCORE = 0.25
 """Weaker detections get no share of a blob."""
+RCNN_PX = 160
+"""The size that Faster R-CNN is trained at. It sees as far, so a smaller picture's edge misleads it."""
 PADDING = (114, 114, 114)
 
 
@@ -77,14 +79,16 @@ class AroundBlob:
     most_views = 3
 
     def __init__(self, finder: Finder, zoom: float, mm_per_px: float | None) -> None:
+        least_px = RCNN_PX if isinstance(finder, RcnnFinder) else 0
         self._finder, self._zoom, self._mm_per_px = finder, zoom, mm_per_px
-        for side in reversed(WINDOWS_PX):  # the first run at each size is slow: spare the first parts
+        self._windows_px = [side for side in WINDOWS_PX if side >= least_px]
+        for side in reversed(self._windows_px):  # the first run at each size is slow: spare the first parts
             finder.find(np.zeros((side, side, 3), np.uint8))
 
     def detect(self, view: View) -> list[Detection]:
         zoom = self._zoom * relative_scale(view, self._mm_per_px)
         needed_px = max(view.mask.shape) * zoom + MARGIN_PX
-        side = next((side for side in WINDOWS_PX if side >= needed_px), None)
+        side = next((side for side in self._windows_px if side >= needed_px), None)
         if side is None:
             return []
         image, mask = zoomed(as_colour(view.image), zoom), zoomed(view.mask, zoom)

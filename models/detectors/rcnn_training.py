@@ -10,11 +10,11 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.ops import MultiScaleRoIAlign
 
 from models.base.errors import BeltsortError
+from models.detectors.finders import RCNN_PX
 from models.detectors.fitting import DEVICE, as_batch, convolution, fit, to_onnx
 from models.detectors.scenes import Scene, Scenes
 
 BACKBONE = "resnet18.a1_in1k"
-SCENE_PX = 160
 BATCH = 4
 STEPS = 4000
 WIDTH, POOLED = 64, 5
@@ -57,7 +57,7 @@ class _Exported(nn.Module):
 
 
 def _target(scene: Scene) -> dict[str, torch.Tensor]:
-    boxes = np.clip(scene.boxes, 0, SCENE_PX)
+    boxes = np.clip(scene.boxes, 0, RCNN_PX)
     shown = (boxes[:, 2:] - boxes[:, :2]).min(1) >= 2
     return {
         "boxes": torch.tensor(boxes[shown], dtype=torch.float32, device=DEVICE),
@@ -85,13 +85,13 @@ def train_rcnn(scenes: Scenes, steps: int | None, pretrained: bool) -> np.ndarra
         box_batch_size_per_image=48,
         _skip_resize=True,
     )
-    network.transform.min_size = (SCENE_PX,)
+    network.transform.min_size = (RCNN_PX,)
 
     def next_loss() -> torch.Tensor:
-        batch = [scenes.draw(SCENE_PX, SCENE_PX, random) for _ in range(BATCH)]
+        batch = [scenes.draw(RCNN_PX, RCNN_PX, random) for _ in range(BATCH)]
         images = as_batch(np.stack([scene.image for scene in batch]))
         return sum(network(list(images), [_target(scene) for scene in batch]).values())
 
     fit(network, next_loss, steps or STEPS, rate=1e-3)
-    example = as_batch(scenes.draw(SCENE_PX, SCENE_PX, random).image[None], torch.device("cpu"))
+    example = as_batch(scenes.draw(RCNN_PX, RCNN_PX, random).image[None], torch.device("cpu"))
     return to_onnx(_Exported(network).eval(), example.contiguous(), any_size_axes=(2, 3))
