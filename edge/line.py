@@ -40,7 +40,7 @@ class Line:
     ) -> None:
         self.watcher, self.model, self.router, self.faults = watcher, model, router, faults
         self.verdicts: dict[int, list[Verdict]] = {}
-        """Of the latest parts, by the number of their track."""
+        """Of the parts in view, by the number of their track."""
         self._on_their_way: dict[int, OnItsWay] = {}
         self._before_datum: list[OnItsWay] = []
         self._parcel_ids, self._record_ids = itertools.count(), itertools.count(first_id)
@@ -113,11 +113,12 @@ class Line:
 
     def _admit(self, seen: list[SeenPart]) -> None:
         belt, scale = self.watcher.belt, self._scale
+        if not (seen and belt):
+            return
+        in_view = {track.number for track in belt.tracker.tracks}
+        self.verdicts = {number: kept for number, kept in self.verdicts.items() if number in in_view}
         for part in seen:
-            assert belt
             self.verdicts[part.number] = verdicts = judge(part, self.model, belt.heading)
-            if len(self.verdicts) > 1000:
-                del self.verdicts[next(iter(self.verdicts))]
             for verdict in verdicts:
                 number, (length, width) = next(self._parcel_ids), verdict.size_px
                 self._on_their_way[number] = waiting = OnItsWay(verdict, belt)

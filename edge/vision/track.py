@@ -197,7 +197,8 @@ class Track:
     def conclude(self) -> SeenPart:
         self.decided = True
         last = self.sightings[-1]
-        sightings, self.sightings = self.sightings, [replace(last, view=replace(last.view, frame=None))]
+        outline = View(last.view.mask, last.view.mask, origin=last.view.origin)  # holds no picture
+        sightings, self.sightings = self.sightings, [replace(last, view=outline)]
         whole = [sighting for sighting in sightings if sighting.flaw is None]
         largest = max(sightings, key=lambda sighting: sighting.area_px)
         flaws = [sighting.flaw for sighting in sightings if sighting.flaw]
