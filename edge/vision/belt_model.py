@@ -122,7 +122,7 @@ def _commonest_colour(pictures: Sequence[Picture], weights: np.ndarray) -> np.nd
     chosen = rng.choice(weights.size, 1500, p=weights.ravel() / weights.sum())
     colours = np.stack([cells.reshape(weights.size, -1)[chosen] for cells in pictures])
     colours = colours[rng.integers(len(pictures), size=len(chosen)), np.arange(len(chosen))]
-    logs = np.log(colours.astype(np.float32) + 16).T
+    logs = np.log(np.ascontiguousarray(colours.T, np.float32) + 16)
     near = np.abs(logs[:, :150, None] - logs[:, None]).max(axis=0) < LIKE_BELT
     return np.median(colours[near[np.argmax(near.sum(axis=1))]], axis=0) + 0.5
 

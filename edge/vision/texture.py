@@ -153,6 +153,7 @@ def _tolerance(
 
     `clear` gives the tile of the view of those that lie away from anything thick, and -1 for the rest.
     """
+    seen, belt = np.asfortranarray(seen), np.asfortranarray(belt)  # sums over three channels are then quick
     power = (belt * belt).sum(axis=1) + 1
     shade = (seen * belt).sum(axis=1) / power
     level = np.sqrt(power / belt.shape[1])
@@ -164,10 +165,12 @@ def _tolerance(
         sigma = np.median(stray[bare]) / 0.675
     tint = (seen - shade[:, None] * belt) / np.maximum(level * shade, DIM_LEVEL)[:, None]
     tint = np.hstack([-tint, tint])
-    colour = SIGMAS / 0.675 * np.median(np.abs(tint[bare]), axis=0)
+    colour = SIGMAS / 0.675 * np.median(np.abs(tint.T.compress(bare, axis=1)), axis=1)
     if clear is not None and clear.max() >= 0:
         # A colour that shows in most tiles is the belt's own. A thin part shows in a few.
-        extremes = [tint[clear == tile].max(axis=0) for tile in np.unique(clear[clear >= 0])]
+        extremes = [
+            tint.T.compress(clear == tile, axis=1).max(axis=1) for tile in np.unique(clear[clear >= 0])
+        ]
         colour = np.maximum(colour, 1.4 * np.quantile(extremes, 0.4, axis=0))
     return Tolerance(
         darker=float(np.clip(SIGMAS * sigma, 0.11, 0.6)),
