@@ -14,6 +14,8 @@ class Report:
 
     id: int
     gate: str
+    t: float
+    """When the pulse was due."""
     part: int | None
     failure: Failure | None = None
     """`too_late`: the gate stayed shut. `fault`: it did, or nobody can tell."""
@@ -48,7 +50,7 @@ class Pulse:
         return self.t + self.duration_s
 
     def report(self, failure: Failure | None = None, overrun_s: float = 0.0) -> Report:
-        return Report(self.id, self.gate, self.part, failure, overrun_s)
+        return Report(self.id, self.gate, self.t, self.part, failure, overrun_s)
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,7 @@ class Router:
         queue.traffic.add(rider)
         if halted:
             queue.give_up(rider, "fault")
+            self._forget_passed(rider.place_mm)  # a belt may run on through a fault for days
             return
         queue.put(rider)
         queue.keep_apart(rider)
@@ -77,13 +78,20 @@ class Router:
     def report(self, report: Report) -> None:
         """The link's word on a pulse."""
         self._firing.report(report)
-        belt = self._queue.belt
+        belt, unseen = self._queue.belt, self._queue.traffic.unseen
         if report.part is None and report.failure and belt and belt.moving:
-            self._faults.report(alarms.belt_unchecked(self._routes.settings))
+            # The last pulses of a purge may cover only the margin behind the unseen belt.
+            gate = next(gate for gate in self._routes.gates if gate.name == report.gate)
+            at_gate_mm = belt.measured_travel_mm(report.t) - gate.distance_mm
+            if any(at_gate_mm <= last_mm for _, last_mm in unseen):
+                self._faults.report(alarms.belt_unchecked(self._routes.settings))
 
     def advance(self, state: BeltState | None, now: float) -> tuple[list[Pulse], list[Outcome]]:
         """Call it after each frame, and with no state while there is none. `now` is on the frames' clock."""
         queue, firing = self._queue, self._firing
+        # From the first turn: the write waits for the disk, which must not happen once the belt has started.
+        unchecked = alarms.belt_unchecked(self._routes.settings) if self._routes.end_is_good else None
+        self._faults.leave_for_next_start(unchecked)
         if not self._halted() and state and self._routes.gates:
             self._see(state)
         if belt := queue.belt:
@@ -99,11 +107,10 @@ class Router:
     def finish(self) -> tuple[list[Pulse], list[Outcome]]:
         """There are no more frames, and the belt goes on at its last speed. Call it again after reports."""
         queue = self._queue
-        if not self._halted():
-            if queue.belt and queue.belt.moving:
-                queue.belt.state = replace(queue.belt.state, in_view_mm=(0.0, 0.0), undecided=())
-                self._firing.dispatch(queue.belt, math.inf)
-            self._faults.leave_for_next_start(None)
+        if not self._halted() and queue.belt and queue.belt.moving:
+            queue.belt.state = replace(queue.belt.state, in_view_mm=(0.0, 0.0), undecided=())
+            self._firing.dispatch(queue.belt, math.inf)
+        self._faults.leave_for_next_start(None)
         queue.belt = None
         self._firing.lose_sight()
         self._firing.follow_up(self.awaits_reports)
@@ -127,12 +134,10 @@ class Router:
         return halted
 
     def _stop_sorting(self) -> None:
-        queue, faults = self._queue, self._faults
+        queue = self._queue
         belt, queue.belt = queue.belt, None
-        if belt and self._routes.end_is_good:
-            if belt.moving:
-                faults.report(alarms.belt_unchecked(self._routes.settings))
-            faults.leave_for_next_start(None)
+        if belt and belt.moving and self._routes.end_is_good:
+            self._faults.report(alarms.belt_unchecked(self._routes.settings))
         self._firing.lose_sight()
         self._purge.until_t.clear()
         for rider in list(queue.waiting):
@@ -151,9 +156,10 @@ class Router:
         if len(queue.traffic.unseen) > unseen_before:
             for rider in list(queue.waiting):
                 queue.keep_apart(rider)
-        queue.traffic.forget_before(state.travel_mm - routes.end_mm - REMEMBER_MM)
-        if routes.end_is_good and queue.belt and queue.belt.moving:
-            self._faults.leave_for_next_start(alarms.belt_unchecked(routes.settings))
+        self._forget_passed(state.travel_mm)
+
+    def _forget_passed(self, travel_mm: float) -> None:
+        self._queue.traffic.forget_before(travel_mm - self._routes.end_mm - REMEMBER_MM)
 
     def _clear_unseen_belt(self, belt: Forecast | None, now: float) -> None:
         for gate in self._routes.reject_gates:

@@ -233,7 +233,30 @@ def test_a_line_that_ends_on_a_moving_belt_does_not_start_it_again_unchecked(tmp
         ride.go(1, 0)
     if ending != "killed":
         ride.router.halt()
+        ride.router.finish()
     assert FaultBoard(tmp_path / "faults.json").stopping == latched
+
+
+def test_the_note_for_a_kill_is_on_disk_before_the_belt_can_start(tmp_path):
+    faults = FaultBoard(tmp_path / "faults.json")
+    Router(reject_layout(), faults).advance(None, 0.0)
+    assert [fault.name for fault in FaultBoard(tmp_path / "faults.json").active] == ["belt_unchecked"]
+    assert not faults.active
+
+
+@pytest.mark.parametrize(("failed", "faults"), [(-2, ["belt_unchecked"]), (-1, [])])
+def test_a_failed_pulse_latches_only_if_unseen_belt_was_still_to_pass(failed, faults):
+    ride = Ride(sorter(OUT | {"distance_mm": 290}, end_takes=["nut"], protocol="native"), []).go(0.5)
+    assert ride.pulses[-2].t < (290 - 85) / 500 < ride.pulses[-1].t
+    ride.router.report(ride.pulses[failed].report("too_late"))
+    assert fault_names(ride) == faults
+
+
+def test_the_parts_that_pass_during_a_long_fault_are_forgotten():
+    ride = Ride(sorter(NUTS), parts(*[("nut", 100 * n) for n in range(300)]))
+    ride.faults.report(LAMP)
+    assert ride.go_to_the_end().story == [(None, "fault")] * 300
+    assert len(ride.router._queue.traffic.riders) < 30
 
 
 @pytest.mark.parametrize(("hang_s", "faults"), [(0.4, []), (1.5, ["belt_unchecked"])])
