@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 import re
 import shutil
 import unicodedata
@@ -25,6 +26,7 @@ VERSION = 1
 BELT_ALPHA = 128  # a viewer shows the part solid on a faded belt, and no editor discards the belt's pixels
 BELTS_KEPT = 24
 MAX_LABEL_BYTES = 100
+HIDDEN = (".", "__MACOSX")
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +90,7 @@ def list_labelled(folder: Path) -> dict[str, dict[str, list[Path]]]:
 def _visible(folder: Path) -> list[Path]:
     entries = folder.iterdir() if folder.is_dir() else ()
     return sorted(
-        (entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))),
+        (entry for entry in entries if not entry.name.startswith(HIDDEN)),
         key=lambda entry: natural_order(Path(entry.name)),
     )
 
@@ -117,7 +119,7 @@ class SampleStore:
 
     def named(self, label: str, parts: Sequence[str]) -> list[str]:
         """The parts that these names, or their ends as a contact sheet shows them, stand for."""
-        stored, found = [entry.name for entry in _visible(self._find(label))], []
+        stored, found = {entry.name for entry in _visible(self._find(label))}, []
         for part in parts:
             matches = [part] if part in stored else [name for name in stored if name.endswith(part)]
             if len(matches) != 1 or not part:
@@ -194,16 +196,20 @@ class SampleStore:
         return _read_views(list_pictures(self._belts), need_part=False) if self._belts.is_dir() else []
 
     def _find(self, label: str, part: str | None = None) -> Path:
-        """Names are looked up, never joined to a path, so none can lead out of the store."""
-        path = self.folder
-        for name in [label] if part is None else [label, part]:
-            entries = {unicodedata.normalize("NFC", entry.name): entry for entry in _visible(path)}
-            if name not in entries:
-                raise BeltsortError(
-                    f"There is no sample {name!r} in {path}.", "See what is there: beltsort samples list"
-                )
-            path = entries[name]
-        return path
+        kind = _entry(self.folder, label)
+        return kind if part is None else _entry(kind, part)
+
+
+def _entry(folder: Path, name: str) -> Path:
+    """Only a plain, visible name is joined to the folder, so none can lead out of the store."""
+    if name and "/" not in name and not name.startswith(HIDDEN) and os.path.lexists(folder / name):
+        return folder / name
+    for entry in _visible(folder):  # a Mac spells accents otherwise
+        if unicodedata.normalize("NFC", entry.name) == name:
+            return entry
+    raise BeltsortError(
+        f"There is no sample {name!r} in {folder}.", "See what is there: beltsort samples list"
+    )
 
 
 def _read_views(paths: Sequence[Path], need_part: bool = True) -> list[View]:

@@ -1,7 +1,9 @@
 import shutil
 import subprocess
 import sys
+import unicodedata
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -77,6 +79,24 @@ def test_teaching_the_same_pictures_again_keeps_one_copy_under_the_last_label(st
     assert counts(store)["nut"] == [2, 2, 2]
     store.add("écrou 6", views, "0")
     assert counts(store) == {"nut": [2, 2], "screw": [2, 2, 2], "écrou 6": [2]}
+
+
+def test_one_part_is_read_and_removed_without_listing_its_kind(store, monkeypatch):
+    part, listed, iterdir = next(iter(store.index()["nut"])), [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder.name) or iterdir(folder))
+    assert len(store.read("nut", part).views) == 2
+    store.remove("nut", part)
+    assert "nut" not in listed
+    assert counts(store)["nut"] == [2, 2]
+
+
+def test_folders_named_on_a_mac_are_found_by_either_spelling(store):
+    label, part = (unicodedata.normalize("NFD", name) for name in ("écrou", "usé"))
+    (store.folder / "nut").rename(store.folder / label)
+    next((store.folder / label).iterdir()).rename(store.folder / label / part)
+    assert len(store.read("écrou", "usé").views) == 2
+    store.remove("écrou", *store.named("écrou", [part]))
+    assert counts(store)["écrou"] == [2, 2]
 
 
 def test_the_previous_model_is_kept_and_a_failed_training_changes_nothing(store):
