@@ -143,7 +143,8 @@ def load_model(
         return model
     from models.defects import backend as defects
 
-    return replace(model, inspector=defects.load(stored.children.get("inspector", Bundle()), inspection))
+    learnt = stored.children.get("inspector", Bundle())
+    return replace(model, inspector=defects.load(learnt, inspection, model.labels))
 
 
 def restore_model(model_file: Path) -> str:

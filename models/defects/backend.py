@@ -47,10 +47,20 @@ def train(
     return bundle
 
 
-def load(bundle: Bundle, settings: InspectionSettings) -> PartInspector:
-    """Refuses a model that would leave a part uninspected, or inspected otherwise than the config says."""
+def load(bundle: Bundle, settings: InspectionSettings, recognised: Sequence[str] = ()) -> PartInspector:
+    """Refuses a model that would leave a part uninspected, or inspected otherwise than the config says.
+
+    A user's own export, or a detector trained on a dataset, has `recognised` labels with no samples.
+    """
     taught = bundle.meta.get("labels", list(settings))
     _refuse_misspelt(settings, taught)
+    _refuse_misspelt(settings, recognised)
+    for label in recognised:
+        if label not in taught and label in settings and settings[label].checks:
+            raise BeltsortError(
+                f"The model recognises {label}, but `inspection.{label}` had no good samples to learn from.",
+                f"Run: beltsort teach {label}, then beltsort train",
+            )
     checks, kinds = {}, {}
     for label in (label for label in taught if label in settings and settings[label].checks):
         learnt = bundle.children.get(label)
