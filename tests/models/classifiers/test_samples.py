@@ -12,8 +12,9 @@ import pytest
 from models.backends import load_model, restore_model, train_model
 from models.base.errors import BeltsortError
 from models.base.pictures import as_grey
-from models.samples import SampleStore, decode_view, encode_view
+from models.samples import SampleStore
 from models.settings import ClassifierSettings
+from models.view_png import decode_view, encode_view
 from tests.drawn_parts import drawn
 
 SETTINGS = ClassifierSettings()
