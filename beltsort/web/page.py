@@ -46,7 +46,7 @@ class Page:
         self._shown: Frame | None = None
         self._stepped = threading.Event()
         self._lesson: LiveLesson | None = None
-        self._server, self._relay = Child("beltsort.web.server"), Child("beltsort.web.relay")
+        self._server, self._publisher = Child("beltsort.web.server"), Child("beltsort.web.publisher")
         self._trouble: Fault | None = None
         self._listener: socket.socket | None = None
         self._token: str | None = None
@@ -55,12 +55,12 @@ class Page:
             self._listen(config.web.listen)
             threading.Thread(target=self._serve, args=(config.web.listen,), name="page", daemon=True).start()
         if config.mqtt.host:
-            self._relay.tell(config)
+            self._publisher.tell(config)
             threading.Thread(target=self._publish, name="mqtt", daemon=True).start()
 
     @property
     def warnings(self) -> list[Fault | None]:
-        return [self._trouble, self._relay.answer]
+        return [self._trouble, self._publisher.answer]
 
     def use(self, config: Config) -> None:
         if self._lesson and config.samples_dir != self._config.samples_dir:
@@ -81,7 +81,7 @@ class Page:
         if self._lesson:
             self._lesson.stop()
         self._server.stop()
-        self._relay.stop()
+        self._publisher.stop()
         if self._listener:
             self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that waits for a client
             self._listener.close()
@@ -153,7 +153,7 @@ class Page:
 
     def _publish(self) -> None:
         while not self._closing.is_set():
-            self._run(self._relay, [])
+            self._run(self._publisher, [])
 
     def _run(self, child: Child, descriptors: list[int]) -> None:
         try:
