@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from calibration.meters import crop
 from calibration.teach_clumps import clumps_among, proportions
 from calibration.teach_photos import parts_in_photo, photos_by_part, shows_surfaces
 from edge.cameras.camera import Camera
@@ -162,9 +163,7 @@ class Lesson:
         for sighting in find_parts(frame, geometry, segmentation):
             (x, y), (height, width) = sighting.view.origin, sighting.view.mask.shape
             parts[y : y + height, x : x + width] |= sighting.view.mask
-        x, y, width, height = geometry.roi or (0, 0, frame.shape[1], frame.shape[0])
-        belt = slice(y, y + height), slice(x, x + width)
-        self.store.add_belt(frame[belt], parts[belt], geometry.mm_per_px)
+        self.store.add_belt(crop(frame, geometry.roi), crop(parts, geometry.roi), geometry.mm_per_px)
 
 
 def sheet_file(store: SampleStore, label: str | None) -> Path:

@@ -35,8 +35,6 @@ class Capture:
     def __init__(self, open_source: Callable[[], Camera], *, live: bool, timeout_s: float = math.inf) -> None:
         self.fault: Fault | None = None
         """Why there are no frames. It clears with the next frame."""
-        self.dropped = 0
-        """Every frame lost so far, by the camera or by the queue."""
         self._open_source = open_source
         self._live = live
         self._queue: deque[Frame] = deque()
@@ -110,12 +108,10 @@ class Capture:
             if not self._live:
                 patience_s = frame.t + RECORDING_LAG_S - time.monotonic()
                 self._changed.wait_for(lambda: len(self._queue) < room or self._closing.is_set(), patience_s)
-            self.dropped += frame.dropped
             self._queue.append(frame)
             while len(self._queue) > room:
                 lost = self._queue.popleft()
                 self._queue[0] = replace(self._queue[0], dropped=self._queue[0].dropped + lost.dropped + 1)
-                self.dropped += 1
             self._changed.notify_all()
 
 

@@ -114,7 +114,6 @@ class SimCamera:
         off_belt = max(across_mm + high, -across_mm - low) > scene.view_mm[1] / 2 - scene.rails_mm
         if off_belt or nose - tail > scene.view_mm[0]:
             flaw = "partial"
-        spot = sprite.defect_mm
         self._laid += 1
         return TruePart(
             self._laid,
@@ -126,5 +125,4 @@ class SimCamera:
             *scene.to_frame(slant_mm, across_mm),
             sprite.length_mm,
             sprite.width_mm,
-            scene.to_frame(slant_mm + spot[0], across_mm + spot[1]) if spot else None,
         )

@@ -22,5 +22,3 @@ class TruePart:
     length_mm: float
     """As callipers would measure it along its own axis: a nut across its corners."""
     width_mm: float
-    defect_xy: tuple[float, float] | None = None
-    """Where its defect is at `t`, in frame pixels."""

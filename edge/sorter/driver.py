@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-from edge.faults import Fault
 from edge.sorter.alarms import CONNECTING
 from edge.sorter.device import Device
 from edge.sorter.modbus import ModbusDevice
@@ -59,11 +58,11 @@ class Driver:
             if self.news.connected:
                 self.news.alarms.append(down.fault)
             self.disconnect()
-            self._show(False, (down.fault,))
+            self.news.connected, self.news.faults = False, (down.fault,)
             return self._retry_t
         if device.connected:
             self.down, self.maybe_open = None, False
-            self._show(True, device.faults)
+            self.news.connected, self.news.faults = True, device.faults
         return wake_t
 
     def disconnect(self) -> None:
@@ -81,6 +80,3 @@ class Driver:
         if self.maybe_open and isinstance(device, TextDevice):
             device.close_all(now)
         return device
-
-    def _show(self, connected: bool, faults: tuple[Fault, ...]) -> None:
-        self.news.connected, self.news.faults = connected, faults

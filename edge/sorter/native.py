@@ -70,10 +70,9 @@ class NativeDevice(Device):
         return self._poll_t
 
     def abandon(self) -> None:
-        for pulse in [sent.pulse for sent in self._slots.values()] + [
-            each.pulse for each in self._unconfirmed
-        ]:
-            self.report_open(pulse, timed_by_device=True)
+        under_way: list[_Sent | _Unconfirmed] = [*self._slots.values(), *self._unconfirmed]
+        for each in under_way:
+            self.report_open(each.pulse, timed_by_device=True)
 
     @property
     def safe(self) -> bool:
