@@ -2,6 +2,9 @@
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
 from typing import Any, Protocol
 
 import cv2
@@ -45,6 +48,19 @@ def input_levels(dtype: Any, scale: float, zero_point: int) -> np.ndarray:
     return levels.astype(dtype)
 
 
+@contextmanager
+def _without_litert_notice() -> Iterator[None]:
+    """LiteRT announces XNNPACK on descriptor 2, with no switch. All else written there is passed on."""
+    with TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.writelines(line for line in held if not line.startswith(b"INFO: Created TensorFlow Lite"))
+
+
 class LiteNetwork:
     def __init__(self, content: bytes, settings: DeepSettings) -> None:
         if settings.provider:
@@ -53,7 +69,8 @@ class LiteNetwork:
                 "Remove that key, or export the model to ONNX.",
             )
         self._content, self._settings = content, settings
-        first = self._open()
+        with _without_litert_notice():
+            first = self._open()
         source, self._outputs = first.get_input_details()[0], first.get_output_details()
         self.input_shape = tuple(int(size) for size in source["shape"])
         self.output_steps = [float(output["quantization"][0]) for output in self._outputs]
