@@ -1,5 +1,6 @@
 """Reads a YAML file into settings, naming the line of each mistake."""
 
+import codecs
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,15 +19,22 @@ MAX_BYTES = 1_000_000
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         first_lines: dict[str, int] = {}
-        for key, _ in node.value:
+        for key, value in node.value:
             name = str(key.value)
+            if node.flow_style and _is_empty(value):  # as in {distance_mm: 300,5} or {pulse_ms:20}
+                problem = f"`{name}` has no value. A colon needs a space after it, and a number takes a point"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if name in first_lines:
                 problem = f"`{name}` is given twice, first on line {first_lines[name]}"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             first_lines[name] = key.start_mark.line + 1
         # A section whose keys are all commented out means its defaults.
-        node.value = [(key, value) for key, value in node.value if value.value != "" or value.style]
+        node.value = [(key, value) for key, value in node.value if not _is_empty(value)]
         return super().construct_mapping(node, deep)
+
+
+def _is_empty(node: Any) -> bool:
+    return node.value == "" and not node.style
 
 
 # Scalars stay text until their key's type reads them, so labels such as `no` and `0815` survive.
@@ -42,7 +50,7 @@ def read_settings(model: type[Model], file: Path) -> Model:
     if file.stat().st_size > MAX_BYTES:
         raise BeltsortError(f"{file} is over 1 MB, so it is no config.", "Check the path.")
     try:
-        values = yaml.load(file.read_bytes(), _Loader)
+        values = yaml.load(_text_of(file), _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BeltsortError(
@@ -58,9 +66,20 @@ def read_settings(model: type[Model], file: Path) -> Model:
         raise BeltsortError("\n".join(mistakes), "docs/config.md lists every key and its limits.") from error
 
 
+def _text_of(file: Path) -> str:
+    content = file.read_bytes()
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        # Text copied from a web page or a mail has no-break spaces, which YAML takes for letters.
+        return content.decode("utf-16" if wide else "utf-8").replace("\N{NO-BREAK SPACE}", " ")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BeltsortError(f"{file}, line {line}: this is not UTF-8 text.", "Save it as UTF-8.") from error
+
+
 def line_of(file: Path, keys: Sequence[str | int]) -> int:
     """The line of a key such as ("belt", "mm_per_px"), or of the nearest section above it that is there."""
-    node, line = yaml.compose(file.read_bytes(), _Loader), 0
+    node, line = yaml.compose(_text_of(file), _Loader), 0
     for key in keys:
         if isinstance(node, yaml.MappingNode):
             for name, value in node.value:
@@ -80,7 +99,9 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
             return f"unknown key `{key}`. It belongs in another section: check its indentation."
         return f"unknown key `{key}`." + (f" Did you mean `{near[0]}`?" if near else "")
     if error["type"] == "model_type":
-        return f"`{key}` should hold `key: value` lines."
+        return f"`{key}` should hold `key: value` lines, with a space after the colon."
+    if error["type"] in ("list_type", "tuple_type") and isinstance(error["input"], str):
+        return f"`{key}` is a list, so write it in brackets: [{error['input']}]"
     got = f" (got {error['input']})" if isinstance(error["input"], str) else ""
     return f"`{key}`: {error['msg'].removeprefix('Value error, ')}{got}"
 

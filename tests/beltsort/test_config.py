@@ -45,6 +45,9 @@ def test_every_commented_key_of_the_template_is_real(tmp_path):
         ("belt:\n  mm_per_px: .nan\n", "line 2: `belt.mm_per_px`"),
         ("belt:\n\tmm_per_px: 1\n", "line 2: .*spaces"),
         ("sorter:\n  gates:\n    - name: a\n      takes: [a]\n      distance_mm: far\n", "line 5"),
+        ("belt: {mm_per_px: 1,25}", "line 1: `25` has no value.*a number takes a point"),
+        ("belt: {mm_per_px:1}", "line 1: `mm_per_px:1` has no value. A colon needs a space"),
+        ("camera:\n  roi: 0, 40, 960, 430\n", r"line 2: .*in brackets: \[0, 40, 960, 430\]"),
         ("just words", "should hold `key: value` lines"),
     ],
 )
@@ -57,6 +60,16 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
 def test_a_config_saved_on_windows_reads_the_same(tmp_path, encoding):
     config = read(tmp_path, "# Größe\r\ndata_dir: données\r\nbelt:\r\n  mm_per_px: 0.25\r\n", encoding)
     assert (config.data_dir, config.belt.mm_per_px) == (tmp_path / "données", 0.25)
+
+
+def test_another_encoding_is_named_with_its_line(tmp_path):
+    with pytest.raises(BeltsortError, match="line 2: this is not UTF-8"):
+        read(tmp_path, "belt:\n  # Größe\n", "cp1252")
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
+    config = read(tmp_path, "data_dir: mine  # here\nbelt:\n  mm_per_px: 0.25\n".replace(" ", "\xa0"))
+    assert (config.data_dir, config.belt.mm_per_px) == (tmp_path / "mine", 0.25)
 
 
 def test_a_name_that_the_terminal_cannot_show_is_no_crash(beltsort, tmp_path, monkeypatch):
