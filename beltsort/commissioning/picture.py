@@ -11,13 +11,16 @@ from calibration.findings import Finding
 from calibration.lighting import lighting_findings
 from calibration.meters import flat_field
 from calibration.roi import find_belt
-from calibration.survey import Survey
+from calibration.survey import KEPT_PARTS, Survey
 from edge.cameras.live import LiveCamera
 from edge.cameras.settings import Exposure
 from edge.vision.geometry import Box
 from edge.vision.grid import MIN_ROI_PX
 from models.base.errors import BeltsortError
 from models.base.progress import progress
+
+FEW_CUT_OFF = 4
+"""So many may be cut off just by the start and the end of the watching."""
 
 
 def calibrate_all(bench: Bench) -> None:
@@ -92,7 +95,7 @@ def _find_direction(bench: Bench, *, may_stand: bool = False) -> Survey:
         bench.calibration = bench.calibration.but(direction=direction)
         speed = f"{found.speed_px_s / found.fps:.1f} px a frame; parts seen: {found.part_count}"
         findings.append(Finding("direction", f"{direction}, at {speed}"))
-    bench.tell(findings)
+    bench.tell([*findings, *_edge_findings(found)])
     assert found.picture is not None
     views = [view for part in found.parts for view in part.views]
     bench.draw(
@@ -102,6 +105,17 @@ def _find_direction(bench: Bench, *, may_stand: bool = False) -> Survey:
         "yellow: datum and direction",
     )
     return found
+
+
+def _edge_findings(found: Survey) -> list[Finding]:
+    """A belt's edge that wanders moves like the belt, so it is taken into the ROI, and then counted."""
+    whole = len(found.parts)
+    flawed = found.part_count - whole
+    if whole == KEPT_PARTS or flawed <= max(FEW_CUT_OFF, whole / 2):
+        return []
+    reading = f"{flawed} of the {found.part_count} parts seen were cut off, or touching"
+    advice = "If so many were not there, the belt's edge is in the ROI: beltsort calibrate roi --box X Y W H"
+    return [Finding("edges", reading, "note", advice)]
 
 
 def _lock(bench: Bench, found: Survey) -> None:

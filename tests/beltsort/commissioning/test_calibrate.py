@@ -31,9 +31,15 @@ def test_calibrate_alone_finds_the_belt_and_says_what_is_left(cli, clip):
     said = cli("calibrate", clip(**RAILED))
     assert stored().roi == pytest.approx((0, 30, 480, 210), abs=4)
     assert stored().direction == "left"
-    assert "FAIL" not in said
+    assert "FAIL" not in said and "cut off" not in said
     assert re.search("(?s)What is left.*calibrate scale.*teach.*check", said)
     assert all(read_picture(FOLDER / name).shape[1] == 480 for name in ("roi.jpg", "lighting.jpg"))
+
+
+def test_an_roi_in_which_most_things_are_cut_off_is_pointed_out(cli, clip):
+    on_the_edge = tuple(Placed("nut", 150 + 40 * place, across_mm=45) for place in range(6))
+    said = cli("calibrate", "roi", clip(script=on_the_edge, seconds=2.5), "--box", 0, 45, 480, 180)
+    assert re.search("(?s)note +edges +6 of the 6 parts seen were cut off.*--box", said)
 
 
 def test_a_failed_step_keeps_the_last_calibration_and_undo_goes_back(cli, clip):
