@@ -1,65 +1,25 @@
-"""The `beltsort` command."""
+"""Where `beltsort` starts, and where a user's mistake becomes a message."""
 
 import io
-import logging
+import signal
 import sys
-from typing import Annotated
-
-import typer
-
-from beltsort import __version__
-from beltsort.cli import (
-    calibrate,
-    cameras,
-    check,
-    demo,
-    export,
-    init,
-    inspect,
-    replay,
-    report,
-    run,
-    teach,
-    train,
-)
-from models.base.errors import BeltsortError
-
-app = typer.Typer(
-    help="Sorts parts on a conveyor with a camera. Start with `beltsort demo`.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for commands in (demo, init, calibrate, check, teach, train, export, inspect, cameras, replay, run, report):
-    app.add_typer(commands.app)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"beltsort {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
-    for package in ("beltsort", "calibration", "edge", "models"):
-        logging.getLogger(package).setLevel(logging.INFO)
 
 
 def main() -> None:
+    # Until typer can catch Ctrl-C there is nothing to tidy up, so it ends the process, with no traceback.
+    usual = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from beltsort.cli.commands import app
+    from models.base.errors import BeltsortError
+
     if "" in sys.argv[1:]:  # as a source it would mean the camera, and as a path the current folder
         sys.exit("Error: An argument is empty.\nIf it comes from a shell variable, set that variable.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label or file name may not fit the locale
     try:
+        signal.signal(signal.SIGINT, usual)
         app(prog_name="beltsort")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except BeltsortError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

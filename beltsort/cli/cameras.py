@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command()
 def cameras(config_file: ConfigOption = None) -> None:
-    """List the attached cameras, each by the name to write as camera.source."""
+    """List the attached cameras. Each has the name to write as camera.source."""
     from beltsort.config import load_config
     from edge.cameras.sources import attached
 
@@ -36,7 +36,7 @@ def record(
     lossy: Annotated[bool, typer.Option("--lossy", help="JPEG frames: a far smaller file.")] = False,
     config_file: ConfigOption = None,
 ) -> None:
-    """Record the camera without loss, with capture times and encoder readings, for replay."""
+    """Record the camera for replay. It keeps every pixel, capture time and encoder reading."""
     from beltsort.commissioning import recording
     from beltsort.config import load_config
 

@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def check(source: Source = None, speed: Speed = None, config_file: ConfigOption = None) -> None:
-    """Check the config, camera, model, port and timing, and say what to fix. Never fires a gate."""
+    """Check the config, camera, model, port and timing. Says what to fix, and never fires a gate."""
     from beltsort.commissioning import check as checking
     from beltsort.config import load_config
     from calibration.findings import table

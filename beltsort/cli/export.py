@@ -16,7 +16,7 @@ def export(
     pictures: Annotated[int, typer.Option(min=2, max=100_000, help="How many scenes to compose.")] = 1000,
     config_file: ConfigOption = None,
 ) -> None:
-    """Write the samples as a YOLO data set, with every box filled in."""
+    """Write the samples as a YOLO data set. Every box is filled in."""
     from beltsort.config import load_config
     from models.detectors.export import export_dataset
     from models.samples import SampleStore

@@ -86,7 +86,7 @@ def mark(
     label: LabelOption = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Teach the kinds of defect from photos in which you have marked them."""
+    """Teach the kinds of defect from photos that you have marked."""
     from beltsort.config import load_config
     from beltsort.inspecting.choice import settings_for
     from beltsort.inspecting.goldens import AgainstGoldens, pair_goldens

@@ -23,7 +23,7 @@ def report(
     parts: PartsOption = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Counts, rejects by reason and faults from the journal, for a period."""
+    """Sum up counts, rejects and faults for a period."""
     from beltsort.config import load_config
     from edge.journal import report as forms
     from edge.journal.periods import parse_period

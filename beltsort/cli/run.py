@@ -16,19 +16,21 @@ def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
     """Run the line, until SIGTERM or Ctrl-C. SIGHUP reloads it."""
     # They wait until `serve` can answer them.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+    from beltsort.cli.refusal import stop_if_hopeless
     from beltsort.config import load_config
     from beltsort.service.serve import serve
     from beltsort.service.status_text import describe_counts
     from beltsort.service.systemd import log_for_journald
 
     log_for_journald()
-    settings = load_config(config)
-    if settings.sorter.port == "sim":
-        from beltsort.rehearsal import rehearse
+    with stop_if_hopeless(config):
+        settings = load_config(config)
+        if settings.sorter.port == "sim":
+            from beltsort.rehearsal import rehearse
 
-        print(rehearse(settings, parts))
-    else:
-        print(describe_counts(serve(settings, parts_file=parts)))
+            print(rehearse(settings, parts))
+        else:
+            print(describe_counts(serve(settings, parts_file=parts)))
 
 
 @app.command()
@@ -56,7 +58,7 @@ def recipe(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the recipes, or change to one, whether or not the line is running."""
+    """List the recipes, or change to one. The line need not be running."""
     from beltsort.service.remote import recipe_command
     from beltsort.service.status_text import describe_recipes
 
@@ -66,7 +68,7 @@ def recipe(
 
 @app.command()
 def reload(config: ConfigOption = None) -> None:
-    """Have a running line read its config, calibration and model again. If one is bad, it keeps the old."""
+    """Give a running line its new config, calibration and model. If one is bad, it keeps the old."""
     from beltsort.service.remote import ask_line
 
     answer = ask_line(config, "reload")

@@ -32,7 +32,7 @@ def train(
     as_json: JsonOption = False,
     config_file: ConfigOption = None,
 ) -> None:
-    """Train the configured back end, and the inspections, on all samples."""
+    """Train the model and the inspections on all samples."""
     from dataclasses import asdict
 
     from beltsort.config import load_config

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from beltsort.cli.app import app
+from beltsort.cli.commands import app
 from edge.cameras.recording import Recorder
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
