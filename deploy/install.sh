@@ -109,6 +109,15 @@ switch_to() {
     echo "Switched to $release"
 }
 
+# A station that refused its files stays stopped, but this release or these files may suit it.
+start_failed() {
+    local unit
+    for unit in $(units_in failed); do
+        systemctl -q is-enabled "$unit" || continue
+        if systemctl start "$unit" 2>/dev/null; then echo "Started $unit"; else say "$unit is still stopped. See why: systemctl status $unit"; fi
+    done
+}
+
 add_station() {
     local folder=/etc/beltsort/$1 unit=beltsort@$1
     install -d -m 755 /etc/beltsort /var/lib/beltsort
@@ -142,6 +151,7 @@ install_or_upgrade() {
     for folder in /var/lib/beltsort/*/; do
         find "$folder" -ignore_readdir_race ! -user beltsort -execdir chown -h beltsort: {} +
     done
+    start_failed
     for name in "${stations[@]}"; do add_station "$name"; done
     for folder in "$PREFIX"/releases/*; do
         [[ $folder -ef $PREFIX/current || $folder -ef $PREFIX/previous ]] || rm -rf "$folder"
@@ -152,6 +162,7 @@ install_or_upgrade() {
 roll_back() {
     [[ -e $PREFIX/previous ]] || fail "There is no earlier release on this machine." "Run the installer of the release that you want."
     switch_to "$(readlink "$PREFIX/previous")"
+    start_failed
 }
 
 uninstall() {

@@ -45,10 +45,12 @@ inside 'time /root/bundle/deploy/install.sh 2> >(tail -n 4 >&2)
     [[ -z $(/root/bundle/deploy/install.sh) && $(show MainPID) == "$pid" ]]
     systemd-analyze security --threshold=30 beltsort@line1 | tail -n 1'
 
-step "A refusal to start is in the log as an error"
+step "A refusal to start is in the log as an error, once"
 inside 'echo "camra: {}" >config.yaml
     if systemctl restart beltsort@line1 2>/dev/null; then false; fi
-    soon "journalctl -u beltsort@line1 -p err | grep \"Did you mean\""'
+    soon "journalctl -u beltsort@line1 -p err | grep \"Did you mean\""
+    sleep 7
+    [[ $(show ActiveState) == failed && $(journalctl -u beltsort@line1 | grep -c "Did you mean") == 1 ]]'
 
 step "Teach as root, then sort through a serial port of the group dialout"
 inside 'systemd-run -q socat -u pty,raw,link=/dev/ttySORTER,group=dialout,mode=660,ignoreeof open:/root/heard,creat
@@ -124,6 +126,12 @@ inside 'soon "beltsort status | grep \"25.0 frames\""'
 echo "camra: {}" >>line1.yaml
 if play; then exit 1; fi
 inside '! grep camra config.yaml'
+
+step "Ansible starts a station that had stopped on a bad config"
+sed -i '/camra/d' line1.yaml
+inside 'echo "camra: {}" >>config.yaml; ! systemctl restart beltsort@line1 2>/dev/null'
+play
+inside 'soon "show StatusText | grep ^sorting"'
 
 step "Roll back; a release on which the station cannot start is taken back by itself"
 inside 'installer=/opt/beltsort/current/source/deploy/install.sh

@@ -128,6 +128,17 @@ def test_start_watchdog_restart_and_stop(tmp_path, configure, sorter, systemctl)
     systemctl("kill", "--signal=KILL")
     until(lambda: not is_open(sorter))  # with every process dead, and no config to start on
 
+    until(lambda: show("ActiveState") == "failed")
+    assert "config.yaml, line 1" in show("StatusText")
+    assert (tmp_path / "log").read_text().count("stays stopped") == 1
+
+    configure(sorter={"port": None})
+    systemctl("start", ok=False)
+    assert (show("ActiveState"), "no port" in show("StatusText")) == ("failed", True)
+
+    # What may mend itself is tried without limit.
+    configure(classifier={"backend": "yolo", "deep": {"model": "not-mounted-yet/best.tflite"}})
+    systemctl("start", ok=False)
     until(lambda: int(show("NRestarts")) > 6)  # systemd's usual limit is 5
     configure()
     until(lambda: show("StatusText").startswith("sorting") and show("ActiveState") == "active")

@@ -43,3 +43,10 @@
       always:
         - name: Start
           ansible.builtin.systemd_service: {name: "beltsort@{{ station.key }}", state: started}
+
+    - name: Start it, if it had stopped on its old files
+      ansible.builtin.shell: |
+        if systemctl -q is-failed "$UNIT" && systemctl -q is-enabled "$UNIT"; then systemctl start "$UNIT" && echo started; fi
+      environment: {UNIT: "beltsort@{{ station.key }}"}
+      register: beltsort_start
+      changed_when: beltsort_start.stdout != ""
