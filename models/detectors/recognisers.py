@@ -22,13 +22,13 @@ Judge = Callable[[Sequence[View], Sequence[Detection]], Recognition]
 def judge_by_envelope(envelope: Envelope, strictness: float, svm: Recogniser | None = None) -> Judge:
     """A network names a kind for anything at all, so the part must also look like that kind's samples.
 
-    An SVM gets an equal say, so a part on which the two disagree has no label.
+    An SVM gets an equal say: the surer of the two can settle the other's doubt, but not a plain dispute.
     """
 
     def judge(views: Sequence[View], found: Sequence[Detection]) -> Recognition:
         odds = np.mean([each.probabilities for each in found], axis=0)
         if svm:
-            odds = (odds + cast(Judgement, svm.recognise(views)[0]).probabilities) / 2
+            odds = np.sqrt(odds * cast(Judgement, svm.recognise(views)[0]).probabilities)
         return envelope.judge(views, odds, strictness)
 
     return judge

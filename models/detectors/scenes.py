@@ -85,6 +85,7 @@ class _CutOut:
         outline = (np.concatenate(outlines).reshape(-1, 2) + 0.5) * zoom - 0.5 - self.centre
         self.rim = outline[np.linspace(0, len(outline), RIM_POINTS, endpoint=False).astype(int)]
         self.hull = cv2.convexHull(outline.astype(np.float32)).reshape(-1, 2)
+        self.log_size = float(np.log(np.trace(self.spread) + 1) / 2)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -114,6 +115,7 @@ class ComposedScenes:
             _emptied(belt, zoom * relative_scale(belt, mm_per_px))
             for belt in belts[:: len(belts) // (MOST_BELTS + 1) + 1]
         ]
+        self._log_sizes = [np.quantile([cut.log_size for cut in kind], [0.01, 0.99]) for kind in self._kinds]
         areas_px = [np.mean([cv2.contourArea(cut.hull) for cut in kind]) for kind in self._kinds]
         self._room_px = 2.5 * np.mean(areas_px)
 
@@ -158,7 +160,9 @@ class ComposedScenes:
         angle = random.uniform(0, 2 * np.pi)
         if neighbour and random.random() < 0.25:  # long parts roll together
             angle = neighbour.angle + random.integers(2) * np.pi + random.normal(0, 0.1)
-        sides = np.exp(random.uniform(-0.15, 0.15) + random.normal(0, 0.03, 2))
+        # Where a kind comes in several sizes, any of its parts could have come in any of them.
+        growth = random.uniform(*self._log_sizes[kind]) - cut.log_size if random.random() < 0.5 else 0
+        sides = np.exp(np.clip(growth, -0.5, 0.3) + random.uniform(-0.15, 0.15) + random.normal(0, 0.03, 2))
         warp = turning(angle) * sides @ turning(-cut.angle)
         hull = cut.hull @ warp.T
         centre = _touching(neighbour, hull, random) if neighbour else random.uniform(0.15, 0.85, 2) * size

@@ -17,7 +17,7 @@ from models.detectors.shapes import boxes_of, overlaps
 from models.outline import measure
 from models.parts import Sample, View
 
-USUAL_PART_PX, LONGEST_PART_PX = 48, 128
+USUAL_PART_PX, LONGEST_PART_PX = 64, 160
 """How long parts are to the network, which sees 90 px each way."""
 LARGEST_FRAME_PX = 1280
 CHECKED_SCENES, CALIBRATION_SCENES, CHECK_PX = 100, 24, 192
