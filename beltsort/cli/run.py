@@ -80,7 +80,7 @@ def close_gates(config: ConfigOption = None) -> None:
     """Close every gate, after a line was killed. The service does this by itself."""
     from beltsort.config import load_config
     from beltsort.recipes import DEFAULT_RECIPE
-    from edge.sorter.link import make_safe
+    from edge.sorter.visit import make_safe
 
     sorter = load_config(config, DEFAULT_RECIPE).sorter
     make_safe(sorter)

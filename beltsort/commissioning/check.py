@@ -10,8 +10,8 @@ from calibration.budget import belt_findings, pace_findings, pace_of
 from calibration.findings import Finding, failure, judged
 from calibration.survey import Survey, survey
 from edge.calibration import load_calibration
-from edge.sorter.link import probe
 from edge.sorter.settings import SorterSettings
+from edge.sorter.visit import probe
 from edge.vision.geometry import Geometry
 from models.backends import Model, has_model, load_model
 from models.base.errors import BeltsortError

@@ -12,15 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge.faults import Fault, FaultBoard
-from edge.ownership import claim
 from edge.sorter import timer
 from edge.sorter.alarms import CONNECTING, TIMER_LOST
-from edge.sorter.driver import Driver
-from edge.sorter.port import OpenPort
+from edge.sorter.port import claim_port
 from edge.sorter.pulses import Feedback, Order, Pulse, Report
 from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
-from models.base.errors import BeltsortError
 
 ORDER_EVERY_S = 0.04
 TIMER_START_S, TIMER_SILENCE_S = 60.0, 3.0
@@ -44,7 +41,7 @@ class SorterLink:
 
     def __init__(self, settings: SorterSettings) -> None:
         self._settings = settings
-        self._claim = claim(_port_of(settings))
+        self._claim = claim_port(settings)
         self._news = Feedback(faults=(CONNECTING,))
         self._unreported: dict[int, Pulse] = {}
         self._readings: deque[tuple[float, float]] = deque(maxlen=ENCODER_READINGS)
@@ -178,40 +175,3 @@ class SorterLink:
             except OSError:
                 for pulse in order.pulses:
                     self._note(pulse.report("fault"))
-
-
-def make_safe(settings: SorterSettings) -> None:
-    """Close every gate and drop `ready`, from a process of its own: for after a line that was killed."""
-    if settings.gates and settings.port not in (None, "sim"):
-        _visit(settings, maybe_open=True)
-
-
-def probe(settings: SorterSettings) -> str:
-    """Test the port without firing anything, and say what was found."""
-    if settings.protocol in ("modbus", "native") or settings.handshake:
-        _visit(settings, maybe_open=False)
-        return f"The {settings.protocol} device on {settings.port} answers."
-    with claim(_port_of(settings)):
-        OpenPort(settings).close()
-    return f"{settings.port} opens. A {settings.protocol} device gives no answer, so nothing more is known."
-
-
-def _visit(settings: SorterSettings, maybe_open: bool) -> None:
-    with claim(_port_of(settings)):
-        driver = Driver(settings, lambda: OpenPort(settings))
-        driver.maybe_open = maybe_open
-        while not driver.news.connected:
-            wake_t = driver.poll(time.monotonic())
-            if driver.down:
-                raise driver.down
-            timer.wait(driver, wake_t)
-        if not timer.stop(driver):
-            raise BeltsortError(
-                f"The device on {settings.port} did not take its last orders.", "Check its cable."
-            )
-
-
-def _port_of(settings: SorterSettings) -> str:
-    if settings.port is None:
-        raise BeltsortError("The config has no sorter.port.", "Set it to a name from /dev/serial/by-id/.")
-    return settings.port

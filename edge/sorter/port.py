@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import serial
 
 from edge.faults import Fault
+from edge.ownership import claim
 from edge.sorter.settings import SorterSettings
 from models.base.errors import BeltsortError
 
@@ -39,6 +40,12 @@ class Port(Protocol):
 
     def close(self) -> None:
         """Whatever is unsent is dropped, so that it cannot fire a gate later."""
+
+
+def claim_port(settings: SorterSettings) -> socket.socket:
+    if settings.port is None:
+        raise BeltsortError("The config has no sorter.port.", "Set it to a name from /dev/serial/by-id/.")
+    return claim(settings.port)
 
 
 def not_reading(port: str | None) -> LinkDown:

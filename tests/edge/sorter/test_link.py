@@ -19,10 +19,11 @@ from edge.faults import FaultBoard
 from edge.ownership import InUse
 from edge.parts import Footprint
 from edge.sim.sorter import VirtualSorter
-from edge.sorter.link import SorterLink, make_safe, probe
+from edge.sorter.link import SorterLink
 from edge.sorter.pulses import Pulse
 from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
+from edge.sorter.visit import make_safe, probe
 from models.base.errors import BeltsortError
 
 GATES = [{"name": name, "takes": "nut", "distance_mm": 300, "pulse_ms": 5000} for name in "ab"]

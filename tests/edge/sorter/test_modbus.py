@@ -7,10 +7,11 @@ import pytest
 
 from benchmarks.sorter_rig.modbus_unit import ModbusUnit
 from edge.faults import Fault, FaultBoard
-from edge.sorter.link import SorterLink, probe
+from edge.sorter.link import SorterLink
 from edge.sorter.pulses import Pulse
 from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
+from edge.sorter.visit import probe
 from models.base.errors import BeltsortError
 
 pytestmark = pytest.mark.skipif(not Path("/usr/include/modbus").is_dir(), reason="needs libmodbus-dev")
