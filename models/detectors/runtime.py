@@ -51,7 +51,7 @@ def input_levels(dtype: Any, scale: float, zero_point: int) -> np.ndarray:
 @contextmanager
 def _without_litert_notice() -> Iterator[None]:
     """LiteRT announces XNNPACK on descriptor 2, with no switch. All else written there is passed on."""
-    with TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
+    with TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
         os.dup2(held.fileno(), 2)
         try:
             yield
