@@ -187,11 +187,14 @@ def gate(
 @app.command()
 def undo(config_file: ConfigOption = None) -> None:
     """Go back to the calibration before the last change. A second undo returns."""
+    from beltsort.cli.reminders import remind_to_reload
     from beltsort.config import load_config
     from edge.calibration import restore_calibration
 
-    restored = restore_calibration(load_config(config_file).calibration_dir)
+    config = load_config(config_file)
+    restored = restore_calibration(config.calibration_dir)
     print(f"The calibration is now {restored.name or 'empty'}.")
+    remind_to_reload(config, any_recipe=True)
 
 
 @app.command()
@@ -200,9 +203,12 @@ def forget(
     config_file: ConfigOption = None,
 ) -> None:
     """Drop what was measured, and go by the config alone."""
+    from beltsort.cli.reminders import remind_to_reload
     from beltsort.config import load_config
     from edge.calibration import Calibration, load_calibration, save_calibration
 
-    folder = load_config(config_file).calibration_dir
+    config = load_config(config_file)
+    folder = config.calibration_dir
     save_calibration(folder, Calibration() if what == "all" else load_calibration(folder).but(gates={}))
     print("Forgotten. Each gate is now at its distance_mm in the config. To go back: beltsort calibrate undo")
+    remind_to_reload(config, any_recipe=True)

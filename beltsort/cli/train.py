@@ -35,6 +35,7 @@ def train(
     """Train the model and the inspections on all samples."""
     from dataclasses import asdict
 
+    from beltsort.cli.reminders import remind_of_routing, remind_to_reload
     from beltsort.config import load_config
     from beltsort.training import train_from
     from models.backends import restore_model
@@ -46,6 +47,8 @@ def train(
     else:
         report = train_from(config)
         print(json.dumps(asdict(report)) if as_json else report)
+    remind_of_routing(config)
+    remind_to_reload(config)
 
 
 @app.command()

@@ -1,0 +1,35 @@
+"""What is still to do before a changed model or calibration sorts parts."""
+
+import sys
+from contextlib import suppress
+
+from beltsort.config import Config
+from beltsort.service.client import ask
+from edge.sorter.settings import REJECT
+from models.base.errors import BeltsortError
+
+
+def remind_of_routing(config: Config) -> None:
+    from models.backends import load_model  # slow, and `calibrate undo` can do without
+
+    if not config.sorter.gates:
+        return
+    taken = set(config.sorter.end_takes).union(*(gate.takes for gate in config.sorter.gates)) - {REJECT}
+    with suppress(BeltsortError):  # a network may be trained where it cannot run
+        labels = set(load_model(config.model_file, config.classifier).labels)
+        if unrouted := ", ".join(sorted(labels - taken)):
+            _say(f"No gate takes {unrouted}, so those are rejected until a `takes` in the config names them.")
+        if untaught := ", ".join(sorted(taken - labels)):
+            _say(
+                f"The model lacks {untaught}, so the line refuses it. Teach that, or remove it from `takes`."
+            )
+
+
+def remind_to_reload(config: Config, *, any_recipe: bool = False) -> None:
+    with suppress(BeltsortError, OSError):
+        if ask(config.data_dir, "status")["recipe"] == config.recipe or any_recipe:
+            _say("The running line goes on as it was, until: beltsort reload")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
