@@ -30,3 +30,16 @@ def test_every_dependency_is_pinned_to_a_version_that_it_allows(python):
 def test_a_bundle_never_replaces_a_folder(tmp_path):
     done = subprocess.run([DEPLOY / "install.sh", "--bundle", tmp_path], capture_output=True, text=True)
     assert done.returncode == 1 and "is already there" in done.stderr
+
+
+def test_the_installed_command_says_when_it_is_not_in_a_station(tmp_path):
+    script = (DEPLOY / "beltsort.sh").read_text().replace("/opt/beltsort/current/venv/bin/beltsort", "true")
+
+    def warns(*arguments):
+        command = ["sh", "-c", script, "beltsort", *arguments]
+        return b"no station" in subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr
+
+    assert warns("teach", "nut", "--count", "5")
+    assert not any([warns("status", "-c", "line.yaml"), warns("--version"), warns("init"), warns()])
+    (tmp_path / "config.yaml").touch()
+    assert not warns("train")
