@@ -1,6 +1,7 @@
 """The rules for changing a calibration: no result is hidden by the config, and no gate moves unannounced."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from beltsort.config import Config
@@ -74,9 +75,21 @@ def with_roi(config: Config, calibration: Calibration, roi: Box) -> Calibration:
     return calibration.but(roi=roi, belt_outlines=[])
 
 
+def store(config: Config, calibration: Calibration) -> bool:
+    """Whether that changed anything. If so, `undo` takes it back, even if it was the first."""
+    with suppress(BeltsortError):  # a damaged one is simply replaced
+        before = load_calibration(config.calibration_dir)
+        if before.name == calibration.name:
+            return False
+        if before.name is None:
+            save_calibration(config.calibration_dir, before)
+    save_calibration(config.calibration_dir, calibration)
+    return True
+
+
 def save_roi(config: Config, roi: Box, frame_size: tuple[int, int]) -> None:
     calibration, _ = calibration_for(config, frame_size)
-    save_calibration(config.calibration_dir, with_roi(config, calibration, roi))
+    store(config, with_roi(config, calibration, roi))
 
 
 def pin_frame_size(config: Config, frame_size: tuple[int, int]) -> None:

@@ -203,12 +203,15 @@ def forget(
     config_file: ConfigOption = None,
 ) -> None:
     """Drop what was measured, and go by the config alone."""
+    from beltsort.calibrating import store
     from beltsort.cli.reminders import remind_to_reload
     from beltsort.config import load_config
-    from edge.calibration import Calibration, load_calibration, save_calibration
+    from edge.calibration import Calibration, load_calibration
 
     config = load_config(config_file)
-    folder = config.calibration_dir
-    save_calibration(folder, Calibration() if what == "all" else load_calibration(folder).but(gates={}))
+    kept = Calibration() if what == "all" else load_calibration(config.calibration_dir).but(gates={})
+    if not store(config, kept):
+        print("There was nothing to forget.")
+        return
     print("Forgotten. Each gate is now at its distance_mm in the config. To go back: beltsort calibrate undo")
     remind_to_reload(config, any_recipe=True)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from beltsort.calibrating import calibration_for
+from beltsort.calibrating import calibration_for, store
 from beltsort.commissioning.footage import Footage
 from beltsort.config import Config, load_config
 from calibration.drawings import captioned
 from calibration.findings import Finding, table
 from calibration.survey import Survey, survey
-from edge.calibration import Calibration, save_calibration
+from edge.calibration import Calibration
+from edge.cameras.settings import kind_of
 from edge.vision.geometry import Geometry
 from models.base.pictures import Picture, write_picture
 
@@ -29,7 +30,10 @@ class Bench:
 
     @property
     def geometry(self) -> Geometry:
-        return self.calibration.geometry(self.config.camera, self.config.belt)
+        geometry = self.calibration.geometry(self.config.camera, self.config.belt)
+        if kind_of(self.config.camera.source) == "sim" and geometry.mm_per_px is None:
+            return replace(geometry, mm_per_px=self.config.sim.mm_per_px)
+        return geometry
 
     def survey(self, geometry: Geometry | None = None) -> Survey:
         frames = self.footage.play(self.seconds, encoder=False)
@@ -59,11 +63,14 @@ def open_bench(
         bench = Bench(config, footage, calibration, seconds or (LIVE_S if footage.endless else CLIP_S))
         bench.tell(findings)
         yield bench
-    save_calibration(config.calibration_dir, bench.calibration)
+    changed = store(config, bench.calibration)
     if outdated := bench.calibration.outdated_gates(bench.geometry.direction):
         reading = f"{', '.join(outdated)}: measured in an earlier picture, so `run` will not start"
         bench.tell([Finding("gates", reading, "fail", "Measure again: beltsort calibrate gate")])
-    print(f"\nStored as calibration {bench.calibration.name}. To go back: beltsort calibrate undo")
+    if changed:
+        print(f"\nStored as calibration {bench.calibration.name}. To go back: beltsort calibrate undo")
+    else:
+        print(f"\nNothing changed: the calibration is still {bench.calibration.name}.")
     for step, picture in bench.pictures.items():
         write_picture(path := config.calibration_dir / f"{step}.jpg", picture)
         print(f"Look at {path}")

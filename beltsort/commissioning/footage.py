@@ -56,6 +56,11 @@ class Footage(ExitStack):
                 raise BeltsortError(
                     "The config has no sorter.port.", "Set it to a name from /dev/serial/by-id/."
                 )
+            if self._config.sorter.port == "sim":
+                raise BeltsortError(
+                    "The virtual sorter serves only `run`.",
+                    "Set sorter.port to a name from /dev/serial/by-id/.",
+                )
             link = self.enter_context(SorterLink(self._config.sorter))
             if not link.wait_connected(CONNECT_S):
                 cause = link.fault.cause if link.fault else "The sorter does not answer."

@@ -2,6 +2,7 @@ import json
 import re
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -40,6 +41,23 @@ def test_an_roi_in_which_most_things_are_cut_off_is_pointed_out(cli, clip):
     on_the_edge = tuple(Placed("nut", 150 + 40 * place, across_mm=45) for place in range(6))
     said = cli("calibrate", "roi", clip(script=on_the_edge, seconds=2.5), "--box", 0, 45, 480, 180)
     assert re.search("(?s)note +edges +6 of the 6 parts seen were cut off.*--box", said)
+
+
+def test_undo_is_offered_only_where_it_takes_back_that_step(cli, clip):
+    assert "calibrate undo" in cli("calibrate", "roi", clip(**RAILED))
+    assert "calibrate undo" not in cli("calibrate", "roi", clip(**RAILED))
+    assert "calibrate undo" not in cli("calibrate", "forget", "gates")
+    cli("calibrate", "undo")
+    assert stored().name is None
+
+
+def test_the_simulated_belt_needs_no_scale_and_has_no_gate_to_try(cli, configure, monkeypatch):
+    gates = [{"name": "nuts", "takes": ["nut"], "distance_mm": 200}]
+    configure(camera={"source": "sim"}, sim={"size": [480, 270]}, sorter={"port": "sim", "gates": gates})
+    assert "+25.0 ms" in cli("calibrate", "gate", "nuts", "--late", 5, "--speed", 200)
+    assert "calibrate scale" not in cli("calibrate", "--seconds", 3)
+    monkeypatch.setattr("beltsort.commissioning.gates.Keyboard", lambda: Mock(**{"line.return_value": "yes"}))
+    assert "serves only `run`" in cli("calibrate", "gate", "nuts", "--trial", ok=False)
 
 
 def test_a_failed_step_keeps_the_last_calibration_and_undo_goes_back(cli, clip):
