@@ -39,6 +39,9 @@ ENCODER_WRONG = Fault(
 
 DARK_GAIN = 0.25
 DARK_LEVEL = 12
+COVER_GAIN = 0.65
+"""A cover over a smooth belt looks just like the empty belt, but for such a sudden loss of light."""
+GAIN_MEMORY_S = 5.0
 PATIENCE_S = 0.4
 CLEAR_GRAIN = 0.8
 """Grey levels between neighbouring cells, above which a belt has a texture that can go missing."""
@@ -91,9 +94,10 @@ class Health:
         self.blind = False
         """The latest look did not show the belt; it becomes a fault if it lasts."""
         self._grain = _grain(cells)
-        self.textured = self._grain > CLEAR_GRAIN
+        self.grainy = self._grain > CLEAR_GRAIN
         self._belt_cells = cv2.countNonZero(usable)
         self._seen_t = 0.0
+        self._usual_gain = 1.0
         self._first_edges: list[float] = []
         self._edges: deque[float] = deque(maxlen=JUDGED_PARTS)
         self._sharp_t = self._edge_t = -np.inf
@@ -105,15 +109,22 @@ class Health:
         soft_parts = judged and max(self._edges) < 0.7 * statistics.median(self._first_edges)
         return DEFOCUSED if soft_parts or self._soft_belt else None
 
-    def check(self, cells: Picture, bare: Picture, gain: float, t: float) -> None:
-        trouble = None
+    def check(
+        self, cells: Picture, usable: Picture, mask: Picture, gain: float, t: float, coasting: bool
+    ) -> None:
+        """`coasting`: nothing in the picture shows how the belt moves."""
+        trouble, shown_cells = None, cv2.countNonZero(mask)
+        bare_cells = cv2.countNonZero(usable) - shown_cells
+        dimmed = coasting and not shown_cells and gain < COVER_GAIN * min(self._usual_gain, 1)
         kept = _grain(cells) / (self._grain * gain) if self._grain * gain > CLEAR_GRAIN else 1.0
         if gain < DARK_GAIN:
             trouble = NO_LIGHT
-        elif cv2.countNonZero(bare) < 0.1 * self._belt_cells or (kept < 0.45 and _contrast(cells) < 4):
+        elif dimmed or bare_cells < 0.1 * self._belt_cells or (kept < 0.45 and _contrast(cells) < 4):
             trouble = BELT_HIDDEN
         self.blind = trouble is not None
         if not self.blind:
+            share = 1 if shown_cells else min((t - self._seen_t) / GAIN_MEMORY_S, 1)
+            self._usual_gain += share * (gain - self._usual_gain)
             self._seen_t = t
         self.fault = trouble if t - self._seen_t > PATIENCE_S else None
         if kept > 0.5 or self.blind or self._grain < 3 * CLEAR_GRAIN:

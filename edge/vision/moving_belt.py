@@ -88,10 +88,10 @@ class MovingBelt:
 
     def _measure(self, frame: Frame) -> None:
         elapsed_s, self._frame = frame.t - self._frame.t, frame
-        odometer, sign, textured = self._odometer, self.heading.sign, self.health.textured
+        odometer, sign = self._odometer, self.heading.sign
         before_px = odometer.travel_px
         odometer.slope = self.heading.slope
-        odometer.measure(frame, textured=textured, empty=not (textured or self._part_in_view()))
+        odometer.measure(frame, grainy=self.health.grainy, empty=self._is_empty())
         moved_px = sign * (odometer.travel_px - before_px)
         if frame.encoder_mm is not None and self._mm_per_px:
             if self.encoder_start_mm is None:
@@ -110,17 +110,19 @@ class MovingBelt:
             self.period_s += 0.1 * (min(elapsed_s, 2 * self.period_s) - self.period_s)
         self.crossings.add(frame.t, self.travel_px)
 
-    def _part_in_view(self) -> bool:
+    def _is_empty(self) -> bool:
         looked_px, blobs = self.last_look
         end_px = self.tracker.view[1] - (self.travel_px - looked_px)
-        return any(self.heading.to_belt(blob.x, blob.y)[0] < end_px for blob in blobs)
+        return not any(self.heading.to_belt(blob.x, blob.y)[0] < end_px for blob in blobs)
 
     def _look(self, frame: Frame, stride_px: float) -> list[SeenPart]:
         segmenter, belt = self.segmenter, self.segmenter.belt
         self._looked_t, self._looked_px = frame.t, self.travel_px
         cells = self.grid.shrink(frame.image)
         mask = segmenter.find_mask(cells)
-        self.health.check(cells, belt.usable & ~mask, statistics.fmean(belt.gain.tolist()), frame.t)
+        self.health.check(
+            cells, belt.usable, mask, statistics.fmean(belt.gain.tolist()), frame.t, self._odometer.coasting
+        )
         if self.health.blind:
             if self.health.fault:
                 self.tracker.interrupt()

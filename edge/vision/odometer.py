@@ -23,6 +23,8 @@ from models.base.pictures import Picture
 
 NEAR_SAMPLES = 8
 DOUBT_S = 0.4
+MOVING_GRAIN = 0.15
+"""A belt's grain is at least so alike from one frame to the next. A sensor's noise is not."""
 KEY_SHARE = 1 / 8
 """Frames are compared with one key frame until the belt has moved this share of the view, so that the error
 of each comparison is paid once for a long stretch."""
@@ -49,6 +51,7 @@ class Odometer:
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
         self._top_speed_px_s = self._doubted_s = 0.0
+        self._grain_likeness = MOVING_GRAIN
 
     @property
     def certainty(self) -> float:
@@ -64,27 +67,25 @@ class Odometer:
         whole = cv2.resize(lanes, self._still.shape[::-1], interpolation=cv2.INTER_AREA) == 255
         self._barred = np.where(whole, 0, 255).astype(np.float32)
 
-    def measure(self, frame: Frame, *, textured: bool = True, empty: bool = False) -> None:
-        edges = self._edges_of(frame)
+    def measure(self, frame: Frame, *, grainy: bool = True, empty: bool = False) -> None:
+        """The belt may look `grainy` or smooth, and the view may be `empty` of parts."""
+        edges, elapsed_s = self._edges_of(frame), 0 if self._t is None else frame.t - self._t
         step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
-        expected_px = self.travel_px + self.speedometer.speed_px_s * (
-            0 if self._t is None else frame.t - self._t
-        )
-        match = None
-        if self._last is not self._key:
-            match = find_shift(edges, self._key, (expected_px - self._key_travel_px) / step_px, NEAR_SAMPLES)
-        if match is None or match.agreement < 0.8 * self._key_agreement:
-            self._rekey(self._last)
-            match = find_shift(
-                edges, self._key, (expected_px - self.travel_px) / step_px, edges.raw.shape[1] // 2
-            )
-        if match is None and abs(expected_px - self.travel_px) > step_px * edges.raw.shape[1] / 2:
-            match = find_shift(edges, self._key, 0, edges.raw.shape[1] // 2)  # it may have stood during a gap
-        if match and not textured and self._t is not None:
+        expected_px = self.travel_px + self.speedometer.speed_px_s * elapsed_s
+        match, bare = self._find(edges, expected_px, step_px), self._grain_likeness < MOVING_GRAIN
+        renew_key = match is None or abs(match.shift) > KEY_SHARE * edges.raw.shape[1]
+        if match and (renew_key or not self._matched):
+            likeness = min(grain_likeness(edges.raw, self._key.raw, match.shift), 2 * MOVING_GRAIN)
+            self._grain_likeness += 0.3 * (likeness - self._grain_likeness)
+        if bare and empty:
+            match = None  # noise, or the very tip of a part
+        if match and (bare or not grainy) and self._t is not None:
             moved_px = self._key_travel_px + match.shift * step_px - self.travel_px
             # All that rode with the belt a frame ago has jerked as one: that is the belt.
             as_one = self._matched is not None and min(self._matched[2].agreement, match.agreement) > 0.6
-            match = match if self._is_belt(moved_px, frame.t - self._t, empty, as_one) else None
+            match = match if self._is_belt(moved_px, elapsed_s, empty, as_one) else None
+        if match is None and self._matched and bare:
+            expected_px = self.speedometer.likeliest_travel_px(frame.t)
         self.coasting = match is None and self._t is not None
         self._key_agreement = max(self._key_agreement, match.agreement if match else 0.0)
         self._matched = (edges, self._key, match) if match else None
@@ -93,12 +94,24 @@ class Odometer:
             self.speedometer.coast()
         self.speedometer.read(frame.t, self.travel_px)
         self._t, self._last = frame.t, edges
-        if match is None or abs(match.shift) > KEY_SHARE * edges.raw.shape[1]:
+        if match is None or renew_key:
             follow_still_edges(self._still, edges.raw)
             if abs(self.slope - self._key_slope) > 0.004:
                 self._key_slope = self.slope
                 self._last = self._edges_of(frame)
             self._rekey(self._last)
+
+    def _find(self, edges: Edges, expected_px: float, step_px: float) -> Match | None:
+        """Near the expected shift from the key frame; failing that, anywhere from the last frame."""
+        match, anywhere = None, edges.raw.shape[1] // 2
+        if self._last is not self._key:
+            match = find_shift(edges, self._key, (expected_px - self._key_travel_px) / step_px, NEAR_SAMPLES)
+        if match is None or match.agreement < 0.8 * self._key_agreement:
+            self._rekey(self._last)
+            match = find_shift(edges, self._key, (expected_px - self.travel_px) / step_px, anywhere)
+        if match is None and abs(expected_px - self.travel_px) > step_px * anywhere:
+            match = find_shift(edges, self._key, 0, anywhere)  # it may have stood during a gap
+        return match
 
     def _is_belt(self, moved_px: float, elapsed_s: float, empty: bool, as_one: bool) -> bool:
         """A smooth belt cannot outvote a flaw that stands still in the picture, or a thrown part."""

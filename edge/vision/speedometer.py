@@ -15,6 +15,8 @@ class Speedometer:
     def __init__(self, speed_px_s: float = 0.0) -> None:
         self.speed_px_s = speed_px_s
         self._surprise = 0
+        self._coasted_on = speed_px_s, 0
+        """The last speed that it coasted on, and from how many readings."""
         self._readings: deque[tuple[float, float]] = deque(maxlen=128)
 
     def read(self, t: float, travel_px: float) -> None:
@@ -33,15 +35,27 @@ class Speedometer:
         changed, self._surprise = surprise and surprise == self._surprise, surprise
         self.speed_px_s = (travel_px - recent_px) / (t - recent_t) if changed else steady
 
+    def likeliest_travel_px(self, t: float) -> float:
+        """By the last few readings and not the very last, which came from the tip of a leaving part."""
+        readings = list(self._readings)[-9:]
+        speed_px_s = _median_speed(readings) if len(readings) >= 4 else self.speed_px_s
+        return statistics.median(px + speed_px_s * (t - then) for then, px in readings)
+
     def coast(self) -> None:
         """The last readings came from the tip of a leaving part, so all of them vote on the speed."""
         readings = list(self._readings)
         self._readings.clear()
-        if len(readings) < 4:
-            return
-        typical = _median_speed(readings)
-        lately = _median_speed(readings[-12:])
-        self.speed_px_s = typical if abs(lately - typical) <= 0.03 * abs(typical) else lately
+        if len(readings) >= 4:
+            typical, lately = _median_speed(readings), _median_speed(readings[-12:])
+            self.speed_px_s = typical if abs(lately - typical) <= 0.03 * abs(typical) else lately
+        # A glimpse of a part is less exact than the speed before it, unless it shows a plain change.
+        before_px_s, before_readings = self._coasted_on
+        if 2 * len(readings) < before_readings and abs(self.speed_px_s - before_px_s) < 0.1 * abs(
+            before_px_s
+        ):
+            self.speed_px_s = before_px_s
+        elif len(readings) > 1:
+            self._coasted_on = self.speed_px_s, min(len(readings), 16)
 
     def _reading_before(self, t: float) -> tuple[float, float]:
         for reading in reversed(self._readings):

@@ -49,8 +49,9 @@ def test_links_that_seem_to_run_backwards_do_not_mislead(px_per_frame):
     assert max(told.score.aim_errors_mm) < 1.5
 
 
-def test_a_smooth_belt_is_sorted_by_coasting():
-    told = tell(under(SMALL, "smooth-sparse"), count=4)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_smooth_belt_is_sorted_by_coasting(seed):
+    told = tell(under(SMALL, "smooth-sparse"), count=6, seed=seed)
     told.assert_each_part_has_one_record()
     assert all(record.coasted for record in told.records[:-1])
     assert max(told.score.aim_errors_mm) < 1.5

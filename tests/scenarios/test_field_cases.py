@@ -2,10 +2,16 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
+from edge.cameras.camera import Frame
+from edge.sim.conditions import under
 from edge.sim.scene import Mishap, Placed
+from edge.vision.geometry import Geometry
+from edge.vision.settings import SegmentationSettings
+from edge.vision.watcher import BeltWatcher
 from tests.stories import SMALL, tell
 
 
@@ -144,3 +150,31 @@ def test_a_smooth_belt_that_starts_at_a_jerk_loses_no_travel():
     told = tell(replace(SMALL, belt="smooth"), count=10, loaded=True, speeds=speeds)
     told.assert_each_part_has_one_record()
     assert max(told.score.datum_errors_mm) < 1.5
+
+
+@pytest.mark.parametrize("covered", [True, False])
+def test_a_cover_that_lets_light_through_is_told_from_a_dimmer_lamp_on_a_smooth_belt(covered):
+    random = np.random.default_rng(0)
+
+    def darken(frame):
+        if not 3 < frame.t < 5:
+            return frame
+        cover = random.normal(np.median(frame.image[::9, ::9], axis=(0, 1)), 4, frame.image.shape)
+        return replace(frame, image=(cover if covered else frame.image).astype(np.uint8) // 2)
+
+    told = tell(under(SMALL, "smooth-sparse"), single_file_mm=60, seconds=7, edit=darken)
+    assert set(told.faults) == ({"belt_hidden"} if covered else set())
+    assert not told.line.faults.stopping
+
+
+@pytest.mark.parametrize("size_flickers", [False, True])
+def test_a_part_gets_a_third_view_only_if_the_first_two_disagree(size_flickers):
+    def frames():
+        for number in range(60):
+            image = np.full((360, 640), 40, np.uint8)
+            radius = 27 if size_flickers and number // 4 % 2 else 25
+            yield Frame(cv2.circle(image, (16 * number - 200, 180), radius, 200, -1), number / 30)
+
+    watcher = BeltWatcher(Geometry(direction="right"), SegmentationSettings())
+    [part] = [part for frame in frames() for part in watcher.see(frame, every_view=False)]
+    assert len(part.views) == 2 + size_flickers
