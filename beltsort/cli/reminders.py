@@ -32,4 +32,5 @@ def remind_to_reload(config: Config, *, any_recipe: bool = False) -> None:
 
 
 def _say(text: str) -> None:
+    sys.stdout.flush()  # so that it follows the result in a pipe too
     print(text, file=sys.stderr)
