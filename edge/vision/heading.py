@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from edge.vision.geometry import Box
 from edge.vision.settings import Direction
 
+MOST_SLOPE = 0.25
+
 
 @dataclass(slots=True)
 class Heading:

@@ -59,7 +59,7 @@ def _read_edges(
     lanes, samples = edges.shape
     levels = np.zeros((lanes, samples), np.int32)
     stride, partner = np.uint64(step * along), np.uint64(step // 2 * along)
-    block = 32
+    block = int(min(max(1 / (abs(slope) * step + 1e-9), 4), 32))  # in which a lane drifts by a pixel
     blocks = -(-samples // block)
     for turn in range(lanes * blocks):
         # In the order of memory: a frame is never in the cache, and jumping about in it costs fourfold.

@@ -59,7 +59,7 @@ class MovingBelt:
         self.second_opinion: SecondOpinion | None = None
         self.true_direction: Direction | None = None
         """Set if the parts go another way than was guessed. The belt must then be learnt anew."""
-        self._odometer = Odometer(frames, grid.roi, motion.vertical, motion.speed_px_s)
+        self._odometer = Odometer(frames, grid.roi, motion.vertical, motion.speed_px_s, motion.slope)
         self._encoder = Speedometer(self.speed_px_s)
         self.encoder_start_mm = frames[0].encoder_mm
         self.encoder_check = EncoderCheck(grid.roi[2 + motion.vertical] / 3)
@@ -180,4 +180,4 @@ def _heading(motion: Motion, geometry: Geometry, picture: Picture) -> Heading:
             f"The datum line at {datum_px:g} px lies outside the frame, which is {length} px along the belt.",
             "Mend belt.datum_px.",
         )
-    return Heading(motion.vertical, 1 if forwards else -1, datum_px)
+    return Heading(motion.vertical, 1 if forwards else -1, datum_px, motion.slope)

@@ -33,17 +33,19 @@ of each comparison is paid once for a long stretch."""
 class Odometer:
     """Travel towards higher x, or higher y if `vertical`, from 0 at the first frame."""
 
-    def __init__(self, frames: Sequence[Frame], roi: Box, vertical: bool, speed_px_s: float = 0.0) -> None:
+    def __init__(
+        self, frames: Sequence[Frame], roi: Box, vertical: bool, speed_px_s: float = 0.0, slope: float = 0.0
+    ) -> None:
         """The frames only show which edges stand still; each must still be given to `measure`."""
         self.travel_px = 0.0
         self.coasting = False
         self._matched: tuple[Edges, Edges, Match] | None = None
-        self.slope = 0.0
+        self.slope = slope
         self.speedometer = Speedometer(speed_px_s)
         self._roi, self._vertical = roi, vertical
-        self._key_slope = 0.0
+        self._key_slope = slope
         self._still = np.min(
-            [np.abs(read_edges(frame.image, roi, vertical, 0.0)) for frame in frames], axis=0
+            [np.abs(read_edges(frame.image, roi, vertical, slope)) for frame in frames], axis=0
         )
         self._barred = np.zeros_like(self._still)
         self._t: float | None = None

@@ -5,6 +5,7 @@ seems to run sideways.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge.vision.blobs import Blob
@@ -19,6 +20,7 @@ CONVINCING_SHARE = 1 / 7
 class Path(NamedTuple):
     last_shift: complex = 0j
     steady_px: float = 0.0
+    steady_steps: int = 0
 
 
 class SecondOpinion:
@@ -38,27 +40,40 @@ class SecondOpinion:
         clear = sorted(filter(self._is_clear, blobs), key=lambda blob: -blob.area_px)[:10]
         before, self._paths = self._paths, {}
         rode = complex(*self._heading.to_frame(travelled_px, 0)) - complex(*self._heading.to_frame(0, 0))
-        for new in clear:
-            alike = [old for old in before if abs(math.log(new.area_px / old.area_px)) < 0.2]
-            shifts = {old: complex(new.x - old.x, new.y - old.y) for old in alike}
+        ways = {
+            new: {old: complex(new.x - old.x, new.y - old.y) for old in before if _alike(new, old)}
+            for new in clear
+        }
+        for new, shifts in ways.items():
             self._paths[new] = Path()
-            if travelled_px > 0 and any(abs(shift - rode) < 0.3 * abs(rode) for shift in shifts.values()):
+            # In a crowd, some like blob lies wherever one is looked for. The true shift is shared by the rest.
+            votes = {old: self._votes(shift, ways.values()) for old, shift in shifts.items()}
+            likely = [old for old in shifts if votes[old] + 2 > max(votes.values())]
+            if travelled_px > 0 and any(abs(shifts[old] - rode) < 0.3 * abs(rode) for old in likely):
                 self._rode_px += travelled_px
-            elif shifts:
-                old = min(shifts, key=lambda old: abs(shifts[old]))
-                shift, (last_shift, steady_px) = shifts[old], before[old]
+            elif likely:
+                old = min(likely, key=lambda old: abs(shifts[old]))
+                shift, (last_shift, steady_px, steps) = shifts[old], before[old]
                 steady = abs(shift - last_shift) < 0.6 * max(abs(shift), abs(last_shift))
-                self._paths[new] = Path(
-                    shift, steady_px + min(abs(shift), abs(last_shift)) if steady else 0.0
-                )
+                onward = Path(shift, steady_px + min(abs(shift), abs(last_shift)), steps + 1)
+                self._paths[new] = onward if steady else Path(shift)
         longest = max(self._paths.values(), key=lambda path: path.steady_px, default=Path())
         direction = _direction_of(longest.last_shift)
-        convincing = longest.steady_px > self._convincing_px + self._rode_px
+        far = longest.steady_px > self._convincing_px + self._rode_px
+        convincing = far and longest.steady_steps > 1  # three glints may lie in a line by chance
         return direction if convincing and direction != self._heading.direction else None
+
+    def _votes(self, shift: complex, ways: Iterable[dict[Blob, complex]]) -> int:
+        reach_px = 2 * self._grid.cell_px
+        return sum(any(abs(other - shift) < reach_px for other in shifts.values()) for shifts in ways)
 
     def _is_clear(self, blob: Blob) -> bool:
         (x, y, w, h), (rows, columns) = blob.cells, self._grid.shape
         return blob.area_px > 3 * self._grid.min_area_px and 0 < x < columns - w and 0 < y < rows - h
+
+
+def _alike(blob: Blob, other: Blob) -> bool:
+    return abs(math.log(blob.area_px / other.area_px)) < 0.2
 
 
 def _direction_of(shift: complex) -> Direction:

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.cameras.camera import Frame
+from edge.vision.bearing import velocity_px_s
 from edge.vision.geometry import Box
+from edge.vision.heading import MOST_SLOPE
 from edge.vision.odometer import Odometer
 from edge.vision.settings import Direction
 
 HELD_FRAMES = 16
 ENOUGH_TRAVEL = 1 / 30
 """Of the view: enough to tell what rides on the belt from what stands beside it."""
+LEAST_DRIFT_PX = 0.5
+"""Across the lanes, in a frame. Less cannot be measured well, and does them no harm."""
 FAR_ENOUGH = 1 / 3
 """A fast belt is learnt sooner, before its first parts are past their gates."""
 
@@ -25,6 +29,13 @@ class Motion:
     """When it was first measured."""
     certainty: float
     measured_frames: int
+    slope: float
+    """Pixels across for each pixel along, under a camera that is askew."""
+
+    def confirms(self, other: "Motion") -> bool:
+        """It is much the same motion, and at least as certain."""
+        same = self.vertical == other.vertical and abs(self.travel_px / other.travel_px - 1) < 0.1
+        return same and self.certainty >= other.certainty
 
 
 class Start:
@@ -54,8 +65,12 @@ class Start:
         return None
 
     def motion(self) -> Motion | None:
-        motions = [self._motion_along(vertical) for vertical in self._axes if len(self.frames) > 2]
+        if len(self.frames) < 3:
+            return None
+        motions = (self._motion_along(vertical) for vertical in self._axes)
         motion = max(filter(None, motions), key=lambda motion: motion.certainty, default=None)
+        if (borne := self._by_bearing()) and not (motion and motion.confirms(borne)):
+            motion = borne
         sign = 1 if self._direction in ("right", "down") else -1
         if motion and self._direction and sign * motion.travel_px < 0:
             # Like parts at an even pitch also fit a step backwards, as a wheel does in a film.
@@ -67,8 +82,18 @@ class Start:
                     return other
         return motion
 
-    def _motion_along(self, vertical: bool, speed_px_s: float = 0.0) -> Motion | None:
-        odometer = Odometer(self.frames, self._roi, vertical, speed_px_s)
+    def _by_bearing(self) -> Motion | None:
+        velocity = velocity_px_s(self.frames, self._roi) or 0j
+        period_s = (self.frames[-1].t - self.frames[0].t) / (len(self.frames) - 1)
+        for vertical in self._axes:
+            along, across = (velocity.imag, velocity.real) if vertical else (velocity.real, velocity.imag)
+            if abs(across) < MOST_SLOPE * abs(along):
+                slope = across / along if abs(across) * period_s > LEAST_DRIFT_PX else 0.0
+                return self._motion_along(vertical, along, slope)
+        return None
+
+    def _motion_along(self, vertical: bool, speed_px_s: float = 0.0, slope: float = 0.0) -> Motion | None:
+        odometer = Odometer(self.frames, self._roi, vertical, speed_px_s, slope)
         odometer.measure(self.frames[0])
         steps = []
         for before, frame in zip(self.frames, self.frames[1:], strict=False):
@@ -85,4 +110,4 @@ class Start:
             return None
         certainty = one_way * float(certainties @ np.minimum(np.abs(moved_px), 1))
         speed_px_s = float(np.median((moved_px / took_s)[:3]))
-        return Motion(vertical, float(moved_px.sum()), speed_px_s, certainty, len(steps))
+        return Motion(vertical, float(moved_px.sum()), speed_px_s, certainty, len(steps), slope)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
-from edge.vision.heading import Heading
+from edge.vision.heading import MOST_SLOPE, Heading
 from edge.vision.matching import pair_up
 from edge.vision.patches import Patch
 from edge.vision.sighting import Sighting
@@ -208,5 +208,5 @@ class Tracker:
         if abs(along) > self.step_px and not (first.flaw or last.flaw):
             self._slopes.append(across / along)
             if len(self._slopes) >= 3:
-                heading.slope = min(max(statistics.median(self._slopes), -0.25), 0.25)
+                heading.slope = min(max(statistics.median(self._slopes), -MOST_SLOPE), MOST_SLOPE)
                 self.view = heading.extent(self.grid.roi)[:2]

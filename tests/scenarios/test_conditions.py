@@ -49,6 +49,17 @@ def test_links_that_seem_to_run_backwards_do_not_mislead(px_per_frame):
     assert max(told.score.aim_errors_mm) < 1.5
 
 
+@pytest.mark.parametrize("belt", ["modular", "woven"])
+@pytest.mark.parametrize(("direction", "skew_deg", "px_per_frame"), [("right", -6, 61), ("up", 3, 37)])
+def test_a_fast_patterned_belt_is_followed_under_a_camera_that_is_askew(
+    belt, direction, skew_deg, px_per_frame
+):
+    speed = px_per_frame * SMALL.mm_per_px * SMALL.fps
+    told = tell(replace(SMALL, belt=belt), direction=direction, skew_deg=skew_deg, speed_mm_s=speed, count=15)
+    told.assert_each_part_has_one_record()
+    assert max(told.score.aim_errors_mm) < 3
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_smooth_belt_is_sorted_by_coasting(seed):
     told = tell(under(SMALL, "smooth-sparse"), count=6, seed=seed)
