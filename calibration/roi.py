@@ -4,13 +4,15 @@ Over time, the median of a moving belt is smooth, whatever its texture, and its 
 belt is the smooth region in which things keep passing. A shaking camera shows nothing new, and is ignored.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
 from edge.calibration import Outline
 from edge.vision.geometry import Box
+from edge.vision.track import Spot
 from models.base.pictures import Picture, as_colour
 
 SIDE_PX = 320
@@ -22,6 +24,8 @@ CHANGE = 0.02
 LIKE_BELT = 0.12
 SEAM_PX = 13
 """Lengthwise ribs and rows of holes that are narrower than this do not divide the belt."""
+EDGE_SHARE = 0.06
+"""Of the belt's width: the most that its edge is taken to wander."""
 
 
 def find_belt(pictures: Iterable[Picture]) -> tuple[Box, list[Outline]] | None:
@@ -36,6 +40,22 @@ def find_belt(pictures: Iterable[Picture]) -> tuple[Box, list[Outline]] | None:
     smooth = cv2.morphologyEx(np.uint8(~edges), cv2.MORPH_OPEN, None)
     belt = _belt_among(smooth, _changes(logs, still), still)
     return None if belt is None else _outline(belt, size)
+
+
+def without_wandering_edges(roi: Box, vertical: bool, cut_off: Sequence[Spot]) -> Box:
+    """A belt's edge moves like the belt, so it gets into the ROI. It then shows as slivers along a side."""
+    first = low = roi[not vertical]
+    last = high = first + roi[2 + (not vertical)]
+    reach = EDGE_SHARE * (last - first)
+    slivers = [
+        spot.sides for spot in cut_off if spot.tail - spot.head > 2.5 * (spot.sides[1] - spot.sides[0])
+    ]
+    if len(inner := [side for _, side in slivers if side < first + reach]) > 1:
+        low = math.ceil(max(inner))
+    if len(inner := [side for side, _ in slivers if side > last - reach]) > 1:
+        high = math.floor(min(inner))
+    x, y, w, h = roi
+    return (low, y, high - low, h) if vertical else (x, low, w, high - low)
 
 
 def _thinned(pictures: Iterable[Picture]) -> tuple[list[Picture], tuple[int, int]]:

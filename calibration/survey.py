@@ -12,7 +12,7 @@ from edge.faults import Fault
 from edge.vision.geometry import Geometry
 from edge.vision.moving_belt import MovingBelt
 from edge.vision.settings import SegmentationSettings
-from edge.vision.track import SeenPart
+from edge.vision.track import SeenPart, Spot
 from edge.vision.warm_up import warm_up
 from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
@@ -42,6 +42,8 @@ class Survey:
     white_shares: list[float] = field(default_factory=list)
     """How much of each of them is clipped."""
     part_count: int = 0
+    cut_off: list[Spot] = field(default_factory=list)
+    """The first that were cut off."""
     decided_px: list[float] = field(default_factory=list)
     """How far past the datum line parts were when they were decided."""
     picture: Picture | None = None
@@ -107,6 +109,8 @@ def survey(
 def _keep(found: Survey, parts: list[SeenPart]) -> None:
     found.part_count += len(parts)
     for part in parts:
+        if part.flaw == "partial" and len(found.cut_off) < KEPT_PARTS:
+            found.cut_off.append(part.spot)
         if not part.flaw and len(found.parts) < KEPT_PARTS:
             if not found.parts:
                 found.picture = part.views[0].frame

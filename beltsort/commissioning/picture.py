@@ -10,7 +10,7 @@ from calibration.exposure import lock_exposure
 from calibration.findings import Finding
 from calibration.lighting import lighting_findings
 from calibration.meters import flat_field
-from calibration.roi import find_belt
+from calibration.roi import find_belt, without_wandering_edges
 from calibration.survey import KEPT_PARTS, Survey
 from edge.cameras.live import LiveCamera
 from edge.cameras.settings import Exposure
@@ -25,9 +25,8 @@ FEW_CUT_OFF = 4
 
 def calibrate_all(bench: Bench) -> None:
     """A camera that was locked stays so: a model may have been taught under that exposure."""
-    if bench.config.camera.roi is None:
-        _find_roi(bench)
-    found = _find_direction(bench)
+    found = _survey(bench) if bench.config.camera.roi else _find_roi(bench)
+    _find_direction(bench, found)
     if bench.footage.live and bench.calibration.exposure == Exposure():
         _lock(bench, found)
         found = bench.survey()
@@ -35,11 +34,9 @@ def calibrate_all(bench: Bench) -> None:
 
 
 def calibrate_roi(bench: Bench, box: Box | None) -> None:
-    if box is None:
-        _find_roi(bench)
-    else:
+    if box:
         bench.calibration = with_roi(bench.config, bench.calibration, box)
-    _find_direction(bench, may_stand=box is not None)
+    _find_direction(bench, _survey(bench) if box else _find_roi(bench), may_stand=box is not None)
 
 
 def calibrate_lighting(bench: Bench) -> None:
@@ -66,7 +63,11 @@ def what_is_left(bench: Bench) -> list[str]:
     return [step for step, is_left in steps.items() if is_left]
 
 
-def _find_roi(bench: Bench) -> None:
+def _survey(bench: Bench) -> Survey:
+    return bench.survey(replace(bench.geometry, direction=None))
+
+
+def _find_roi(bench: Bench) -> Survey:
     geometry = bench.geometry
     frames = progress(bench.footage.play(bench.seconds, encoder=False), "Finding the belt")
     belt = find_belt(geometry.prepare(frame.image) for frame in frames)
@@ -77,10 +78,15 @@ def _find_roi(bench: Bench) -> None:
         )
     refuse_if_hidden(bench.config, "camera", "roi", belt[0])
     bench.calibration = bench.calibration.but(roi=belt[0], belt_outlines=belt[1])
+    found = _survey(bench)
+    roi = without_wandering_edges(belt[0], found.belt.heading.vertical, found.cut_off)
+    if roi == belt[0] or bench.config.camera.roi:
+        return found
+    bench.calibration = bench.calibration.but(roi=roi)
+    return _survey(bench)
 
 
-def _find_direction(bench: Bench, *, may_stand: bool = False) -> Survey:
-    found = bench.survey(replace(bench.geometry, direction=None))
+def _find_direction(bench: Bench, found: Survey, *, may_stand: bool = False) -> None:
     geometry = bench.geometry
     roi = f"{list(geometry.roi or ())}" + (", with rails masked" if geometry.belt_mask is not None else "")
     given = f", from {where(bench.config, 'camera', 'roi')}" if bench.config.camera.roi else ""
@@ -104,7 +110,6 @@ def _find_direction(bench: Bench, *, may_stand: bool = False) -> Survey:
         "green: ROI   red: not watched",
         "yellow: datum and direction",
     )
-    return found
 
 
 def _edge_findings(found: Survey) -> list[Finding]:

@@ -2,9 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from calibration.roi import find_belt
+from calibration.roi import find_belt, without_wandering_edges
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
+from edge.vision.track import Spot
 
 SMALL = {"size": (320, 240), "mm_per_px": 0.75, "fps": 10, "seconds": 3, "individuals": 4, "loaded": True}
 
@@ -36,3 +37,14 @@ def test_the_rails_are_masked_and_the_whole_belt_is_kept(keys, shake_px):
 
 def test_a_standing_belt_under_a_flickering_lamp_is_not_found():
     assert find_belt(frame.image for frame in SimCamera(Scene(**SMALL, speed_mm_s=0, flicker=0.1))) is None
+
+
+def test_slivers_along_a_side_move_it_in_but_a_cut_off_part_or_a_lone_sliver_does_not():
+    def spot(length, low, high):
+        return Spot(0, (low + high) / 2, 0, length, (low, high), length * (high - low))
+
+    roi, slivers = (0, 40, 960, 440), [spot(90, 468, 480), spot(200, 462, 480)]
+    others = [spot(200, 40, 50), spot(20, 40, 60), spot(200, 40, 100)]
+    assert without_wandering_edges(roi, False, slivers + others) == (0, 40, 960, 422)
+    assert without_wandering_edges((40, 0, 440, 960), True, slivers) == (40, 0, 422, 960)
+    assert without_wandering_edges(roi, False, others) == roi
