@@ -58,7 +58,7 @@ class StationCommands:
             try:
                 self._change_to(self._station.config.read_again(self._station.config.recipe))
             except Exception as error:
-                cause = " ".join(str(error).split())
+                cause = " ".join(str(error).split()).rstrip(".") + "."
                 remedy = "The line runs on as before. Mend that, then: beltsort reload"
                 faults.follow("reload", [Fault("reload_refused", cause, remedy, warning=True)])
                 raise
