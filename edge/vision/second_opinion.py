@@ -46,7 +46,7 @@ class SecondOpinion:
         }
         for new, shifts in ways.items():
             self._paths[new] = Path()
-            # In a crowd, some like blob lies wherever one is looked for. The true shift is shared by the rest.
+            # In a crowd, some like blob lies wherever one is looked for, but the rest share the true shift.
             votes = {old: self._votes(shift, ways.values()) for old, shift in shifts.items()}
             likely = [old for old in shifts if votes[old] + 2 > max(votes.values())]
             if travelled_px > 0 and any(abs(shifts[old] - rode) < 0.3 * abs(rode) for old in likely):
