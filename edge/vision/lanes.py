@@ -13,6 +13,10 @@ SAMPLES_ALONG = 600
 STRETCHES = 12
 """Each lane gives its strongest edge from each of this many stretches, so that the whole belt has a say."""
 NOISE_ENERGY = 250.0
+PATTERN_SUPPORT = 7.0
+"""With more, the belt itself has edges all over."""
+SURE_GRAIN = 0.78
+"""Links that fit at a wrong shift leave the grain less alike than this."""
 
 
 class Edges(NamedTuple):
@@ -168,23 +172,48 @@ def grain_likeness(edges: np.ndarray, before: np.ndarray, shift: float) -> float
     return product / np.sqrt(power * power_before)
 
 
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _blurred(edges: np.ndarray) -> np.ndarray:
+    """Every fourth sample, without a fine weave. Stains and parts still fit where a lane is a little off."""
+    blurred = np.zeros((edges.shape[0], edges.shape[1] // 4), np.float32)
+    weights = np.array([(9 - abs(offset - 8)) / 40 for offset in range(16)], np.float32)
+    for lane in range(edges.shape[0]):
+        for i in range(2, blurred.shape[1] - 2):
+            near, total = edges[lane, 4 * i - 8 :], np.float32(0)
+            for offset in range(16):
+                total += weights[offset] * near[offset]
+            blurred[lane, i] = total
+    return blurred
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _best_peak(
-    scores: np.ndarray, most: int, expected: float, edges: np.ndarray, before: np.ndarray
+    scores: np.ndarray, most: int, expected: float, edges: Edges, before: Edges
 ) -> tuple[float, float, float]:
-    peaks, high = [], max(0.75 * scores[0, 1:-1].max(), 0.1)
+    highest = 1 + scores[0, 1:-1].argmax()
+    top, patterned = scores[0, highest], scores[1, highest] > PATTERN_SUPPORT
+    # A pattern also fits a link or a thread further on, and even better if the lanes are a little off.
+    peaks, high = [], max((0.3 if patterned else 0.75) * top, 0.1)
     for i in range(1, scores.shape[1] - 1):
         left, here, right = scores[0, i - 1], scores[0, i], scores[0, i + 1]
         if here >= high and here > left and here >= right:
             offset = 0.5 * (left - right) / (left - 2 * here + right)
             peaks.append((most - i - offset, here - 0.25 * (left - right) * offset, float(scores[1, i])))
-    best, least_doubt = (expected, 0.0, 0.0), np.inf
     for peak in peaks:
-        # A belt of links matches itself a link further on. Its grain does not, and a surprise must be
-        # clearly better than what was expected.
-        grain = grain_likeness(edges, before, peak[0]) if len(peaks) > 1 else 0.0
+        foreseen = abs(peak[0] - expected) < 1 and peak[1] > 0.9 * top
+        if len(peaks) == 1 or (foreseen and grain_likeness(edges.raw, before.raw, peak[0]) > SURE_GRAIN):
+            return peak
+    best, least_doubt = (expected, 0.0, 0.0), np.inf
+    surprise_weight, grain_weight, stain_weight = (0.4, 0.5, 3.0) if patterned else (0.1, 1.5, 0.0)
+    stains, stains_before = _blurred(edges.moving), _blurred(before.moving)
+    for peak in peaks:
+        # The belt's grain and stains fit at the true shift alone, and a surprise must be clearly better
+        # than what was expected.
         miss = abs(peak[0] - expected)
-        doubt = 1.5 * (1 - grain) - peak[1] + 0.1 * miss / (miss + 4)
+        doubt = surprise_weight * miss / (miss + 4) - peak[1]
+        doubt -= stain_weight * grain_likeness(stains, stains_before, peak[0] / 4)
+        if doubt - grain_weight < least_doubt:
+            doubt -= grain_weight * grain_likeness(edges.raw, before.raw, peak[0])
         if doubt < least_doubt:
             best, least_doubt = peak, doubt
     return best
@@ -197,7 +226,7 @@ def find_shift(edges: Edges, before: Edges, expected: float, reach: int) -> Matc
     if most - least < 2:
         return None
     scores = _score_shifts(edges.moving, before.moving, least, most)
-    match = Match(*_best_peak(scores, most, float(expected), edges.raw, before.raw))
+    match = Match(*_best_peak(scores, most, float(expected), edges, before))
     surprise = abs(match.shift - expected) > 4
     if match.agreement > 0.4 + 0.15 * surprise or (match.support > 5 + surprise and match.agreement > 0.15):
         return match

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edge.cameras.camera import Frame
+from edge.vision.audit import TravelAudit
 from edge.vision.blobs import Blob, find_blobs
 from edge.vision.crossings import Crossings
 from edge.vision.geometry import Geometry
@@ -63,6 +64,7 @@ class MovingBelt:
         self._encoder = Speedometer(self.speed_px_s)
         self.encoder_start_mm = frames[0].encoder_mm
         self.encoder_check = EncoderCheck(grid.roi[2 + motion.vertical] / 3)
+        self.audit = TravelAudit(grid.roi, self.heading)
         self._frame = frames[0]
         self._looked_t = self._lit_t = -float("inf")
         self._looked_px = self._lit_px = 0.0
@@ -71,6 +73,7 @@ class MovingBelt:
 
     def see(self, frame: Frame) -> list[SeenPart]:
         self._measure(frame)
+        self.audit.see(frame, self.speed_px_s, self.tracker.strays)
         step_px = self.tracker.step_px / (3 if self.tracker.restless else 1)
         frame_px = abs(self.speed_px_s) * self.period_s
         far = abs(self.travel_px - self._looked_px) + frame_px / 2 > step_px

@@ -52,7 +52,7 @@ class Odometer:
         self._key = self._last = Edges(self._still, np.zeros_like(self._still))
         self._key_travel_px = 0.0
         self._key_agreement = 0.0
-        self._top_speed_px_s = self._doubted_s = 0.0
+        self._top_speed_px_s = self._doubted_s = self._owed_px = 0.0
         self._grain_likeness = MOVING_GRAIN
 
     @property
@@ -73,7 +73,8 @@ class Odometer:
         """The belt may look `grainy` or smooth, and the view may be `empty` of parts."""
         edges, elapsed_s = self._edges_of(frame), 0 if self._t is None else frame.t - self._t
         step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
-        expected_px = self.travel_px + self.speedometer.speed_px_s * elapsed_s
+        before_px, due_px = self.travel_px, self.speedometer.speed_px_s * elapsed_s
+        expected_px = before_px + due_px + self._owed_px
         match, bare = self._find(edges, expected_px, step_px), self._grain_likeness < MOVING_GRAIN
         renew_key = match is None or abs(match.shift) > KEY_SHARE * edges.raw.shape[1]
         if match and (renew_key or not self._matched):
@@ -92,6 +93,9 @@ class Odometer:
         self._key_agreement = max(self._key_agreement, match.agreement if match else 0.0)
         self._matched = (edges, self._key, match) if match else None
         self.travel_px = self._key_travel_px + match.shift * step_px if match else expected_px
+        # A video may show a frame twice. The belt then makes up for it in the next.
+        stalled = abs(self.travel_px - before_px) < 0.2 and abs(due_px) > NEAR_SAMPLES * step_px / 2
+        self._owed_px = due_px if stalled and not self._owed_px else 0.0
         if match is None:
             self.speedometer.coast()
         self.speedometer.read(frame.t, self.travel_px)

@@ -35,6 +35,8 @@ class Tracker:
         """Where parts enter and leave, in pixels past the datum line."""
         self.decision_px = min(0.0, self.view[0] + LATEST_DECISION * (self.view[1] - self.view[0]))
         self.undecided: list[Spot] = []
+        self.strays = 0
+        """How many things since the last part showed whole, but did not ride with the belt."""
         self.restless = False
         """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
         self.outline_all = False
@@ -184,7 +186,9 @@ class Tracker:
                 kept.append(track)
             elif track.decided and travel_px - spot.tail > end:
                 self._departed.append(track)
-        self.tracks = kept
+            else:
+                self.strays += not (track.decided or track.sightings[0].flaw)
+        self.tracks, self.strays = kept, 0 if parts else self.strays
         return parts
 
     def _is_ready(self, track: Track, travel_px: float, stride_px: float) -> bool:

@@ -60,7 +60,10 @@ class BeltWatcher:
         if self.belt:
             health = self.belt.health
             picture_fault = health.fault or (FROZEN if frozen else None)
-            self.faults = picture_fault or self.belt.encoder_check.fault, health.warning
+            self.faults = (
+                picture_fault or self.belt.encoder_check.fault or self.belt.audit.fault,
+                health.warning,
+            )
         else:
             self.faults = (NO_LIGHT if is_dark(picture) else FROZEN if frozen else None,)
         return parts

@@ -10,6 +10,7 @@ from edge.cameras.camera import Frame
 from edge.sim.conditions import under
 from edge.sim.scene import Mishap, Placed
 from edge.vision.geometry import Geometry
+from edge.vision.odometer import Odometer
 from edge.vision.settings import SegmentationSettings
 from edge.vision.watcher import BeltWatcher
 from tests.stories import SMALL, tell
@@ -17,6 +18,10 @@ from tests.stories import SMALL, tell
 
 def at_px_per_frame(speed):
     return speed * SMALL.mm_per_px * SMALL.fps
+
+
+def belt_of(belt):
+    return replace(SMALL, belt=belt)
 
 
 @pytest.mark.parametrize("hidden_from_s", [0.75, 0.9, 1.05, 1.2])
@@ -178,3 +183,45 @@ def test_a_part_gets_a_third_view_only_if_the_first_two_disagree(size_flickers):
     watcher = BeltWatcher(Geometry(direction="right"), SegmentationSettings())
     [part] = [part for frame in frames() for part in watcher.see(frame, every_view=False)]
     assert len(part.views) == 2 + size_flickers
+
+
+def test_a_video_that_shows_some_frames_twice_loses_no_travel_on_a_belt_of_links():
+    shown = []
+
+    def double(frame):
+        shown.append(shown[-1] if len(shown) % 6 == 5 else frame.image)
+        return replace(frame, image=shown[-1])
+
+    told = tell(belt_of("modular"), direction="up", speed_mm_s=at_px_per_frame(19), count=12, edit=double)
+    assert told.line.watcher.belt.travel_px == pytest.approx(19 * (len(shown) - 1), abs=25)
+
+
+def test_a_shaking_camera_loses_no_travel_on_a_weave():
+    random = np.random.default_rng(0)
+
+    def shake(frame):
+        shift = np.column_stack([np.eye(2), random.normal(0, 0.7, 2)])
+        return replace(
+            frame, image=cv2.warpAffine(frame.image, shift, SMALL.size, borderMode=cv2.BORDER_REFLECT)
+        )
+
+    told = tell(belt_of("woven"), speed_mm_s=at_px_per_frame(19), count=15, edit=shake)
+    told.assert_each_part_has_one_record()
+    assert max(told.score.aim_errors_mm) < 4
+
+
+def test_a_belt_whose_travel_is_misread_is_a_fault_and_not_an_empty_belt(monkeypatch):
+    measure = Odometer.measure
+
+    def fooled(odometer, frame, **known):
+        """From 2 s to 5 s, it takes each link for the next."""
+        measure(odometer, frame, **known)
+        if 2 < frame.t < 5:
+            odometer.travel_px = 300 * frame.t - 400 * (frame.t - 2)
+            odometer.speedometer.speed_px_s = -100
+
+    monkeypatch.setattr(Odometer, "measure", fooled)
+    told = tell(speed_mm_s=at_px_per_frame(10), seconds=8)
+    assert told.faults.keys() == {"travel_misread"}
+    assert 2 < told.faults["travel_misread"] < 5
+    assert not told.line.faults.stopping
