@@ -15,7 +15,7 @@ from edge.vision.heading import Heading
 TRAVEL_MISREAD = Fault(
     "travel_misread",
     "The belt's pattern misleads the measure of its travel, so parts cannot be followed.",
-    "Square the camera to the belt, or run: beltsort calibrate scale --board. A higher frame rate also helps.",
+    "Raise the frame rate, square the camera to the belt, or run: beltsort calibrate scale --board",
 )
 SUSPICIOUS_STRAYS = 4
 EVERY_S = 0.5

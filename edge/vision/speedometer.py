@@ -48,11 +48,10 @@ class Speedometer:
         if len(readings) >= 4:
             typical, lately = _median_speed(readings), _median_speed(readings[-12:])
             self.speed_px_s = typical if abs(lately - typical) <= 0.03 * abs(typical) else lately
-        # A glimpse of a part is less exact than the speed before it, unless it shows a plain change.
+        # A glimpse of a part is less exact than the speed before it, unless it shows a change for a while.
         before_px_s, before_readings = self._coasted_on
-        if 2 * len(readings) < before_readings and abs(self.speed_px_s - before_px_s) < 0.1 * abs(
-            before_px_s
-        ):
+        changed = len(readings) > 4 and abs(self.speed_px_s - before_px_s) > 0.1 * abs(before_px_s)
+        if 2 * len(readings) < before_readings and not changed:
             self.speed_px_s = before_px_s
         elif len(readings) > 1:
             self._coasted_on = self.speed_px_s, min(len(readings), 16)

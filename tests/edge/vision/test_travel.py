@@ -34,13 +34,15 @@ def test_one_bad_last_reading_does_not_set_the_coasting_speed():
     assert speedometer.speed_px_s == pytest.approx(300)
 
 
-@pytest.mark.parametrize(("glimpsed_px_s", "coasts_px_s"), [(309, 300), (150, 150)])
-def test_a_glimpse_changes_the_coasting_speed_only_if_it_plainly_differs(glimpsed_px_s, coasts_px_s):
+@pytest.mark.parametrize(
+    ("frames", "glimpsed_px_s", "coasts_px_s"), [(6, 309, 300), (3, 0, 300), (6, 150, 150)]
+)
+def test_a_glimpse_changes_the_coasting_speed_only_if_it_plainly_differs(frames, glimpsed_px_s, coasts_px_s):
     speedometer = Speedometer()
     for frame in range(30):
         speedometer.read(frame / 30, 10 * frame)
     speedometer.coast()
-    for frame in range(3):
+    for frame in range(frames):
         speedometer.read(2 + frame / 30, 600 + glimpsed_px_s * frame / 30)
     speedometer.coast()
     assert speedometer.speed_px_s == pytest.approx(coasts_px_s)
