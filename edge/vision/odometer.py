@@ -97,7 +97,7 @@ class Odometer:
         stalled = abs(self.travel_px - before_px) < 0.2 and abs(due_px) > NEAR_SAMPLES * step_px / 2
         self._owed_px = due_px if stalled and not self._owed_px else 0.0
         if match is None:
-            self.speedometer.coast()
+            self.speedometer.coast(bare=bare)
         self.speedometer.read(frame.t, self.travel_px)
         self._t, self._last = frame.t, edges
         if match is None or renew_key:

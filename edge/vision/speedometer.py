@@ -41,8 +41,11 @@ class Speedometer:
         speed_px_s = _median_speed(readings) if len(readings) >= 4 else self.speed_px_s
         return statistics.median(px + speed_px_s * (t - then) for then, px in readings)
 
-    def coast(self) -> None:
-        """The last readings came from the tip of a leaving part, so all of them vote on the speed."""
+    def coast(self, *, bare: bool = True) -> None:
+        """The last readings came from the tip of a leaving part, so all of them vote on the speed.
+
+        A `bare` belt shows no grain of its own.
+        """
         readings = list(self._readings)
         self._readings.clear()
         if len(readings) >= 4:
@@ -50,7 +53,8 @@ class Speedometer:
             self.speed_px_s = typical if abs(lately - typical) <= 0.03 * abs(typical) else lately
         # A glimpse of a part is less exact than the speed before it, unless it shows a change for a while.
         before_px_s, before_readings = self._coasted_on
-        changed = len(readings) > 4 and abs(self.speed_px_s - before_px_s) > 0.1 * abs(before_px_s)
+        glimpse = bare and len(readings) <= 4
+        changed = not glimpse and abs(self.speed_px_s - before_px_s) > 0.1 * abs(before_px_s)
         if 2 * len(readings) < before_readings and not changed:
             self.speed_px_s = before_px_s
         elif len(readings) > 1:
