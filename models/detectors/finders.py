@@ -15,7 +15,7 @@ from models.detectors.shapes import Detection, boxes_of, merge_boxes, moved, ove
 from models.parts import View
 
 WINDOWS_PX = (64, 96, 128, 160, 192, 256, 384, 512)
-"""A blob is shown in the least of these squares that holds it; the last holds some ten parts end to end."""
+"""A blob is shown in the least of these squares that holds it; the last holds some eight parts end to end."""
 MARGIN_PX = 8
 LEAST_PART_SCORE = 0.25
 """Weaker detections get no share of a blob."""

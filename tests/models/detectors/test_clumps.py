@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from models.detectors import votes
 from models.detectors.clumps import share_out
+from models.detectors.finders import RCNN_PX, AroundBlob, RcnnFinder
 from models.detectors.shapes import Detection, axes_of, boxes_of, merge_boxes, shape_of, shapes_of_boxes
 from models.parts import View
 
@@ -81,3 +82,15 @@ def test_a_part_that_is_detected_twice_is_one_piece():
     [piece] = share_out(view, [detected(shape, 0.9), detected(np.add(shape, (2, 1, -0.05, 0, 0)), 0.4)])
     assert piece.view is view
     assert piece.detection.score == 0.9
+
+
+def test_faster_rcnn_is_shown_no_picture_smaller_than_it_was_trained_on(lay):
+    sides = []
+
+    class Blind:
+        def run(self, image):
+            sides.append(len(image))
+            return np.zeros((0, 4)), np.zeros(0), np.zeros(0)
+
+    AroundBlob(RcnnFinder(Blind(), 3), 1.0, None).detect(lay("nut"))
+    assert min(sides) == sides[-1] == RCNN_PX
