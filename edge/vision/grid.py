@@ -13,8 +13,9 @@ from edge.vision.settings import SegmentationSettings
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture, as_grey
 
-CELLS_IN_VIEW = 45_000
-CELLS_ACROSS_A_PART = 3.5
+CELLS_IN_VIEW = 65_000
+"""With 45,000, a crowded belt closes up into one blob."""
+CELLS_ACROSS_A_PART = 4
 MIN_ROI_PX = 32
 MAX_FRAME_PIXELS = 64_000_000
 
