@@ -225,3 +225,8 @@ def test_a_belt_whose_travel_is_misread_is_a_fault_and_not_an_empty_belt(monkeyp
     assert told.faults.keys() == {"travel_misread"}
     assert 2 < told.faults["travel_misread"] < 5
     assert not told.line.faults.stopping
+
+
+def test_a_belt_that_is_packed_from_the_start_is_no_pattern():
+    told = tell(under(SMALL, "crowded"), in_view=50, gap_mm=1.5, grey=True, count=100)
+    assert len(told.score.matches) >= 95
