@@ -16,7 +16,7 @@ REPEATS = 0.55
 
 
 def allow_for_pattern(texture: Texture, cells: Picture, mask: Picture, belt: BeltModel) -> Texture:
-    """A pattern reaches from side to side, in nearly every tile of the view, and repeats, as a crowd does not."""
+    """A pattern reaches from side to side, in nearly every tile of the view. Unlike a crowd, it repeats."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(grow(mask, 3))
     spans = (stats[:, 2:4] >= 0.9 * np.array(mask.shape[::-1])).any(axis=1)
     pattern = np.where(spans[labels], mask, 0).astype(np.uint8)
