@@ -43,8 +43,11 @@ class Patch:
             return False
         if len(self.tracks) > 1 and any(track.slipping for track in undecided):
             return True
-        if len(self.tracks) == 1 and (
-            undecided[0].has_its_views or (undecided[0].settled and not every_view)
-        ):
-            return False
+        if len(self.tracks) == 1:
+            [track] = undecided
+            _, _, width, height = track.sightings[-1].box
+            # A blob far larger than its part holds something more: a long shadow, or a neighbour in it.
+            plain = not every_view and self.area_px < 1.3 * width * height
+            if track.has_its_views or (plain and track.settled):
+                return False
         return abs(travel_px - self.outlined_at_px) > 0.4 * step_px

@@ -71,7 +71,6 @@ class Tracker:
             self.tracks.append(self._departed.pop())  # the belt ran backwards, and brought it back
         known, self._patches = self._patches, []
         self._leaving_from_px = end - self.step_px / 2
-        every_view = self.every_view or any(track.splits for track in self.tracks)  # clumps shift and part
         followed: set[Track] = set()
         found: list[Found] = []
         for blob in blobs:
@@ -85,7 +84,7 @@ class Tracker:
             before = (
                 patch.take_from(known, self.grid.cell_px) if entry + 1 < tail and head < end - 1 else None
             )
-            if before and not before.wants_outline(travel_px, self.step_px, every_view):
+            if before and not before.wants_outline(travel_px, self.step_px, self.every_view):
                 patch.carry_on(before, travel_px)
                 followed.update(patch.tracks)
             else:
