@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
+
 from beltsort.config import Config
 from edge.calibration import load_calibration
 from edge.cameras.camera import Camera
@@ -69,6 +71,7 @@ def build_line(
     if sorter.gates and not setup.geometry.mm_per_px:
         log.warning("There is no scale, so no gate is timed. Run: beltsort calibrate scale")
         sorter = sorter.model_copy(update={"gates": []})
+    cv2.setNumThreads(1)  # on pictures as small as a part, waking its workers costs more than they save
     warm_up()
     watcher = BeltWatcher(setup.geometry, config.segmentation, live=live)
     return Line(watcher, setup.model, Router(sorter, faults), faults, first_id)

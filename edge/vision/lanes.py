@@ -15,6 +15,7 @@ STRETCHES = 12
 NOISE_ENERGY = 250.0
 PATTERN_SUPPORT = 7.0
 """With more, the belt itself has edges all over."""
+STAIN_WEIGHT = 3.0
 SURE_GRAIN = 0.78
 """Links that fit at a wrong shift leave the grain less alike than this."""
 
@@ -63,11 +64,14 @@ def _read_edges(
     lanes, samples = edges.shape
     levels = np.zeros((lanes, samples), np.int32)
     stride, partner = np.uint64(step * along), np.uint64(step // 2 * along)
-    block = int(min(max(1 / (abs(slope) * step + 1e-9), 4), 32))  # in which a lane drifts by a pixel
+    level_lanes = along < across
+    # The samples in which a lane drifts by a pixel.
+    block = int(min(max(1 / (abs(slope) * step + 1e-9), 4), samples if level_lanes else 32))
+    summed = np.empty(block * step * along if level_lanes else 0, np.uint16)
     blocks = -(-samples // block)
     for turn in range(lanes * blocks):
         # In the order of memory: a frame is never in the cache, and jumping about in it costs fourfold.
-        lane, number = (turn // blocks, turn % blocks) if along < across else (turn % lanes, turn // lanes)
+        lane, number = (turn // blocks, turn % blocks) if level_lanes else (turn % lanes, turn // lanes)
         start = number * block
         drift = slope * step * (start + (block - samples) / 2)
         out, at = levels[lane, start : start + block], first + start * step * along
@@ -75,6 +79,13 @@ def _read_edges(
         upper = np.uint64(at + min(max(int((lane + 0.2) * width / lanes + drift), 0), width - 1) * across)
         middle = np.uint64(at + min(max(int((lane + 0.42) * width / lanes + drift), 0), width - 1) * across)
         lower = np.uint64(at + min(max(int((lane + 0.74) * width / lanes + drift), 0), width - 1) * across)
+        if level_lanes:  # adding whole rows vectorises
+            one, two, three = pixels[upper:], pixels[middle:], pixels[lower:]
+            for i in range((len(out) - 1) * step * along + step // 2 * along + 1):
+                summed[i] = one[i] + two[i] + three[i]
+            for i in range(np.uint64(len(out))):
+                out[i] = summed[i * stride] + summed[i * stride + partner]
+            continue
         for i in range(np.uint64(len(out))):
             near, far = i * stride, i * stride + partner
             level = pixels[upper + near] + pixels[middle + near] + pixels[lower + near]
@@ -204,14 +215,17 @@ def _best_peak(
         if len(peaks) == 1 or (foreseen and grain_likeness(edges.raw, before.raw, peak[0]) > SURE_GRAIN):
             return peak
     best, least_doubt = (expected, 0.0, 0.0), np.inf
-    surprise_weight, grain_weight, stain_weight = (0.4, 0.5, 3.0) if patterned else (0.1, 1.5, 0.0)
-    stains, stains_before = _blurred(edges.moving), _blurred(before.moving)
+    surprise_weight, grain_weight = (0.4, 0.5) if patterned else (0.1, 1.5)
+    stains, stains_before = (
+        (_blurred(edges.moving), _blurred(before.moving)) if patterned else (edges.raw, before.raw)
+    )
     for peak in peaks:
         # The belt's grain and stains fit at the true shift alone, and a surprise must be clearly better
         # than what was expected.
         miss = abs(peak[0] - expected)
         doubt = surprise_weight * miss / (miss + 4) - peak[1]
-        doubt -= stain_weight * grain_likeness(stains, stains_before, peak[0] / 4)
+        if patterned:
+            doubt -= STAIN_WEIGHT * grain_likeness(stains, stains_before, peak[0] / 4)
         if doubt - grain_weight < least_doubt:
             doubt -= grain_weight * grain_likeness(edges.raw, before.raw, peak[0])
         if doubt < least_doubt:
