@@ -13,6 +13,7 @@ from models.parts import View
 VIEWS = 3
 KEPT_SIGHTINGS = 5
 SAME_AREA = 0.05
+SAME_PLACE_PX = 1.5
 SLIP_PX = 3.0
 """A part that moves further than this on the belt between two looks has not come to rest."""
 
@@ -109,8 +110,13 @@ class Track:
 
     @property
     def settled(self) -> bool:
-        """Its only two outlines are whole and agree, so a third would tell nothing new."""
-        if len(self.sightings) != 2 or self.splits or self.swallowed:
+        """Its only two outlines are whole and agree in size and place, so a third would tell nothing new."""
+        if (
+            len(self.sightings) != 2
+            or self.splits
+            or self.swallowed
+            or math.hypot(*self.slip) > SAME_PLACE_PX
+        ):
             return False
         first, second = self.sightings
         return not (first.flaw or second.flaw) and abs(first.area_px / second.area_px - 1) < SAME_AREA
