@@ -20,16 +20,18 @@ byId("token-form").onsubmit = (event) => {
   location.reload();
 };
 
+function noAnswer() {
+  throw new Error("The line does not answer.");
+}
+
 async function request(path, options) {
   const headers = localStorage.token ? { Authorization: `Bearer ${localStorage.token}` } : {};
-  const response = await fetch(path, { ...options, headers }).catch(() => {
-    throw new Error("The line does not answer.");
-  });
+  const response = await fetch(path, { ...options, headers }).catch(noAnswer);
   if (response.status === 401 && !byId("token-dialog").open) {
     byId("token-refused").hidden = !localStorage.token;
     byId("token-dialog").showModal();
   }
-  const answer = await response.json();
+  const answer = await response.json().catch(noAnswer);
   if (!response.ok) throw new Error(`${answer.error} ${answer.remedy}`);
   return answer;
 }
