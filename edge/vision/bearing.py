@@ -35,9 +35,10 @@ def velocity_px_s(frames: Sequence[Frame], roi: Box) -> complex | None:
         grey = as_grey(frame.image[y : y + height, x : x + width])
         return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
-    if cv2.norm(shrunk(frames[0]), shrunk(frames[-1]), cv2.NORM_INF) < STILL_LEVELS:
+    first, last = shrunk(frames[0]), shrunk(frames[-1])
+    if cv2.norm(first, last, cv2.NORM_INF) < STILL_LEVELS:
         return None  # a belt may stand for hours
-    small = [shrunk(frame) for frame in frames]
+    small = [first, *map(shrunk, frames[1:-1]), last]
     window = cv2.createHanningWindow(size, cv2.CV_32F) ** 0.5
     # What stands still is in no difference of two frames.
     changes = (cv2.subtract(after, before, dtype=cv2.CV_32F) for before, after in itertools.pairwise(small))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edge.vision.closeup import Closeup
+from edge.vision.morphology import grow
 from models.base.pictures import Picture
 
 CONVEX = 0.88
@@ -124,7 +125,7 @@ def _cores(depth: np.ndarray, radius: float) -> list[Core]:
     """The centre and radius of each thick place that a neck parts from all thicker ones."""
     step = max(1, int(radius / WORKING_RADIUS))
     depth = np.ascontiguousarray(depth[::step, ::step])
-    ys, xs = np.nonzero((depth >= cv2.dilate(depth, np.ones((5, 5), np.uint8))) & (depth > 0.4 * radius))
+    ys, xs = np.nonzero((depth >= grow(depth, 5)) & (depth > 0.4 * radius))
     cores: list[Core] = []
     while len(ys):
         highest = depth[ys, xs].argmax()

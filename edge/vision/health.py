@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from edge.faults import Fault
+from edge.vision.morphology import square
 from models.base.pictures import Picture, as_grey
 from models.parts import View
 
@@ -152,9 +153,8 @@ def _contrast(cells: Picture) -> float:
 def _edge_sharpness(view: View) -> float:
     """How much of the step at a part's rim lies within three pixels."""
     grey = as_grey(view.image)
-    rim = cv2.morphologyEx(view.mask, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    rim = cv2.morphologyEx(view.mask, cv2.MORPH_GRADIENT, square(5))
     near, wide = (
-        cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8)), rim)[0]
-        for size in (3, 13)
+        cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(size)), rim)[0] for size in (3, 13)
     )
     return near / (wide + 1)

@@ -22,7 +22,7 @@ Judge = Callable[[Sequence[View], Sequence[Detection]], Recognition]
 def judge_by_envelope(envelope: Envelope, strictness: float, svm: Recogniser | None = None) -> Judge:
     """A network names a kind for anything at all, so the part must also look like that kind's samples.
 
-    An SVM gets an equal say: the surer of the two can settle the other's doubt, but not a plain dispute.
+    An SVM gets an equal say: where the two differ, only one that is far surer prevails.
     """
 
     def judge(views: Sequence[View], found: Sequence[Detection]) -> Recognition:
