@@ -22,7 +22,7 @@ class AnnotatedVideo:
                 f"Cannot write a video named {path}.", f"End its name in {', '.join(SUFFIXES)}."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._container = av.open(f"file:{path}", "w")
+        self._container = av.open(path, "w")
         self._stream: av.VideoStream | None = None
         self._first: list[tuple[float, Picture]] = []
 
@@ -55,10 +55,10 @@ class AnnotatedVideo:
         rate = Fraction((len(first) - 1) / span_s).limit_denominator(100) if span_s > 0 else Fraction(30)
         options = {"preset": "ultrafast", "crf": "25"}
         self._stream = stream = self._container.add_stream("h264", max(rate, Fraction(1)), options=options)
-        stream.height, stream.width = (size // 2 * 2 for size in first[0][1].shape[:2])
+        stream.cctx.height, stream.cctx.width = (size // 2 * 2 for size in first[0][1].shape[:2])
         for _, drawn in first:
             self._encode(stream, drawn)
 
     def _encode(self, stream: av.VideoStream, drawn: Picture) -> None:
-        frame = av.VideoFrame.from_ndarray(drawn[: stream.height, : stream.width], "bgr24")
+        frame = av.VideoFrame.from_ndarray(drawn[: stream.cctx.height, : stream.cctx.width], "bgr24")
         self._container.mux(stream.encode(frame))

@@ -41,7 +41,7 @@ class Config(Settings):
     _file: Path | None = PrivateAttr(None)
     _loaded: bool = PrivateAttr(False)
     _recipe: str = PrivateAttr(DEFAULT_RECIPE)
-    _as_written: "Config | None" = PrivateAttr(None)
+    _as_written: Config | None = PrivateAttr(None)
 
     @field_validator("recipes")
     @classmethod
@@ -88,11 +88,11 @@ class Config(Settings):
     def journal_dir(self) -> Path:
         return self.data_dir / "journal"
 
-    def read_again(self, recipe: str) -> "Config":
+    def read_again(self, recipe: str) -> Config:
         """As its file is now. One that a program built stays as it was built."""
         return load_config(self.file, recipe) if self._loaded else self.under(recipe)
 
-    def under(self, name: str) -> "Config":
+    def under(self, name: str) -> Config:
         """The same config with another recipe in force."""
         written = self._as_written or self
         if name == DEFAULT_RECIPE:

@@ -4,7 +4,7 @@ import codecs
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -12,7 +12,6 @@ from pydantic_core import ErrorDetails
 
 from models.base.errors import BeltsortError
 
-Model = TypeVar("Model", bound=BaseModel)
 MAX_BYTES = 1_000_000
 
 
@@ -42,7 +41,7 @@ for _tag in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
-def read_settings(model: type[Model], file: Path) -> Model:
+def read_settings[Model: BaseModel](model: type[Model], file: Path) -> Model:
     if file.is_dir():
         raise BeltsortError(f"{file} is a folder.", f"Name the config itself, such as {file / 'config.yaml'}")
     if not file.is_file():

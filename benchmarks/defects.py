@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -28,14 +27,13 @@ from models.defects import backend
 from models.defects.marks import COLUMNS, Mark, holds, read_marks
 from models.parts import Defect, Sample
 
-Result = TypeVar("Result")
 Rows = Iterator[tuple[str, str]]
 LEAST_IOU = 0.33
 MOST_SHIFT_PX = 6
 DRAWS, TAUGHT_SCREWS = 5, 200
 
 
-def timed(work: Callable[[Path], Result], paths: Sequence[Path]) -> tuple[list[Result], float]:
+def timed[Result](work: Callable[[Path], Result], paths: Sequence[Path]) -> tuple[list[Result], float]:
     """The results, and the mean CPU milliseconds."""
     start = time.process_time()
     results = [work(path) for path in paths]

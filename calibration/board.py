@@ -43,7 +43,7 @@ class BoardFit:
     cover: float
 
 
-def board() -> "cv2.aruco.CharucoBoard":
+def board() -> cv2.aruco.CharucoBoard:
     return cv2.aruco.CharucoBoard(
         SQUARES, 1.0, 0.75, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_100)
     )

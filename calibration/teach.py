@@ -48,7 +48,7 @@ class Lesson:
         """Each part's first view, and how many it has."""
         self._proportions: dict[str, tuple[float, float, float]] = {}
 
-    def __enter__(self) -> "Lesson":
+    def __enter__(self) -> Lesson:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -80,7 +80,7 @@ class Calibration(Settings):
         values = {"version": VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
         return HEADER + yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
-    def but(self, **changes: Any) -> "Calibration":
+    def but(self, **changes: Any) -> Calibration:
         return Calibration.model_validate({**dict(self), **changes})
 
     def outdated_gates(self, direction: Direction | None) -> list[str]:

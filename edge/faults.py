@@ -110,6 +110,6 @@ def _read_latched(file: Path) -> list[Fault]:
         content = json.loads(file.read_bytes())
         check_version(file, content["version"], FORMAT_VERSION)
         return [Fault(**fields) for fields in content["latched"]]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         cause = f"{file} is damaged, so a latched fault may have been lost."
         return [Fault("faults_unreadable", cause, "Look over the line, then: beltsort reset", latches=True)]

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from edge.cameras.camera import Frame
 from edge.faults import FaultBoard
@@ -187,7 +187,7 @@ class Line:
         )
         return PartRecord(
             id=next(self._record_ids),
-            time=datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
+            time=datetime.now(UTC).isoformat(timespec="milliseconds"),
             t=round(part.datum_t - self.first_t, 4),
             x=round(x, 1),
             y=round(y, 1),

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast, get_args
 
@@ -93,7 +93,7 @@ def train_model(
         from models.defects import backend as defects
 
         model.children["inspector"] = defects.train(samples, inspection, marked_dir, settings)
-    now = datetime.now(timezone.utc)
+    now = datetime.now(UTC)
     report.model = (
         f"{settings.backend}-{now:%Y%m%d-%H%M%S}-{hashlib.sha256(str(now).encode()).hexdigest()[:4]}"
     )

@@ -35,7 +35,7 @@ class FeatureSettings(Settings):
     """Take the square root of histograms, so that a few large counts do not rule the distances."""
 
     @model_validator(mode="after")
-    def _cells_fit(self) -> "FeatureSettings":
+    def _cells_fit(self) -> FeatureSettings:
         if set(self.use) <= {"size", "colour"}:
             raise ValueError("`use` needs hog, lbp, gabor or shape")
         if not all(1 <= self.side_px // cell <= 16 for cell in (self.hog_cell_px, self.lbp_cell_px)):

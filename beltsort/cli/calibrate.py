@@ -1,6 +1,6 @@
 """`calibrate` and its sub-commands."""
 
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +38,7 @@ class _AllByDefault(TyperGroup):
         return super().parse_args(ctx, args)
 
 
-class Forgettable(str, Enum):
+class Forgettable(StrEnum):
     all = "all"
     gates = "gates"
 

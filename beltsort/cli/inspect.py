@@ -2,7 +2,7 @@
 
 import json
 import logging
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +17,7 @@ app = typer.Typer()
 log = logging.getLogger(__name__)
 
 
-class Check(str, Enum):
+class Check(StrEnum):
     morphology = "morphology"
     scratch = "scratch"
 
@@ -103,14 +103,14 @@ def mark(
         print(f"Stored {stored} marked parts. Next: beltsort train")
 
 
-def _as_json(path: Path, finding: "Finding") -> str:
+def _as_json(path: Path, finding: Finding) -> str:
     from dataclasses import asdict
 
     verdict = {"score": round(finding.score, 5), "defective": finding.score > 1, "label": finding.label}
     return json.dumps({"file": str(path), **verdict, "defects": [asdict(each) for each in finding.defects]})
 
 
-def _as_text(path: Path, finding: "Finding") -> str:
+def _as_text(path: Path, finding: Finding) -> str:
     defects = [
         f"{each.kind} at {each.x + each.w // 2},{each.y + each.h // 2}"
         + ("" if each.length_mm is None else f" ({each.length_mm:g} mm)")

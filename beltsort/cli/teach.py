@@ -116,7 +116,7 @@ def remove(
     print(f"Removed {', '.join(parts or ['all'])} of {label}. To use the change: beltsort train")
 
 
-def _store(config_file: Path | None) -> "SampleStore":
+def _store(config_file: Path | None) -> SampleStore:
     from beltsort.config import load_config
     from models.samples import SampleStore
 

@@ -112,7 +112,7 @@ def compare(
     _write_report(report, f"Trained on {train_folder}, tested on {test_folder}", results, taught, features)
 
 
-def _table(results: Sequence["Scores"]) -> str:
+def _table(results: Sequence[Scores]) -> str:
     from models.base.tables import table
     from models.score_report import summary_rows
 
@@ -121,7 +121,7 @@ def _table(results: Sequence["Scores"]) -> str:
 
 
 def _write_report(
-    file: Path, title: str, results: Sequence["Scores"], mapped: Sequence["Case"], features: "FeatureSettings"
+    file: Path, title: str, results: Sequence[Scores], mapped: Sequence[Case], features: FeatureSettings
 ) -> None:
     from models.base.files import write_atomic
     from models.score_report import html_report

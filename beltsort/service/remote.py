@@ -23,7 +23,7 @@ def ask_line(file: Path | None, command: str, /, **arguments: Any) -> dict[str, 
     return ask(_data_dir(file), command, **arguments)
 
 
-def reset_faults(faults: "FaultBoard") -> dict[str, Any]:
+def reset_faults(faults: FaultBoard) -> dict[str, Any]:
     return {"cleared": [fault.name for fault in faults.reset()], "faults": list(map(asdict, faults.active))}
 
 

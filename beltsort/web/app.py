@@ -52,7 +52,7 @@ class Site:
         self.app = Starlette(routes=routes, exception_handlers=dict.fromkeys(mistakes, _explain))
 
     @cached_property
-    def _desk(self) -> "Desk":
+    def _desk(self) -> Desk:
         from beltsort.web.desk import Desk  # a line that only Prometheus looks at does without OpenCV
 
         return Desk(lambda: self.config)

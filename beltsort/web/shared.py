@@ -3,11 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from models.base.errors import BeltsortError
 
-Value = TypeVar("Value")
 PATIENCE_S = 5.0
 
 
@@ -15,7 +13,7 @@ class NoAnswer(BeltsortError):
     pass
 
 
-class Shared(Generic[Value]):
+class Shared[Value]:
     """However many ask, `fetch` runs once at a time, in a thread, and no more often than `every_s`."""
 
     def __init__(self, fetch: Callable[[], Value], every_s: float) -> None:

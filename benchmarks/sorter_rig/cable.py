@@ -78,7 +78,7 @@ class Cable:
     def close(self) -> None:
         pass
 
-    def _open(self) -> "Cable":
+    def _open(self) -> Cable:
         self._check()
         self._inbox = b""
         return self

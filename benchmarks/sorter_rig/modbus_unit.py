@@ -29,7 +29,7 @@ class ModbusUnit:
         self.edges: list[tuple[float, int, bool]] = []
         """Time, coil and level; filled in when it is closed."""
 
-    def __enter__(self) -> "ModbusUnit":
+    def __enter__(self) -> ModbusUnit:
         return self
 
     def __exit__(self, *_: object) -> None:

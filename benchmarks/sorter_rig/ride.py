@@ -33,19 +33,19 @@ class Ride:
     def t(self) -> float:
         return self.belt.times[-1]
 
-    def go(self, seconds: float, speed_mm_s: float | None = None, seen: bool = True) -> "Ride":
+    def go(self, seconds: float, speed_mm_s: float | None = None, seen: bool = True) -> Ride:
         for _ in range(round(seconds / self.period_s)):
             self.belt.run(self.t + self.period_s, self.speed_mm_s if speed_mm_s is None else speed_mm_s)
             if seen:
                 self.look()
         return self
 
-    def go_until(self, done: Callable[["Ride"], bool]) -> "Ride":
+    def go_until(self, done: Callable[[Ride], bool]) -> Ride:
         while not done(self):
             self.go(self.period_s)
         return self
 
-    def go_to_the_end(self) -> "Ride":
+    def go_to_the_end(self) -> Ride:
         last_mm = max(parcel.footprint.travel_mm for parcel in self.parcels)
         end_mm = last_mm + max(gate.distance_mm + gate.reach_mm for gate in self.settings.gates) + 50
         return self.go_until(lambda ride: ride.belt.travels[-1] > end_mm).go(1.0)

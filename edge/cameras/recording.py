@@ -56,8 +56,8 @@ class Recorder:
         self._stream: av.VideoStream = self._container.add_stream(
             "mjpeg" if lossy else "magicyuv", self._rate
         )
-        self._stream.height, self._stream.width = first.image.shape[:2]
-        self._stream.pix_fmt = "yuvj420p" if lossy else "gray" if self._grey else "gbrp"
+        self._stream.cctx.height, self._stream.cctx.width = first.image.shape[:2]
+        self._stream.cctx.pix_fmt = "yuvj420p" if lossy else "gray" if self._grey else "gbrp"
         self._origin_s = first.t
         self._last_t = first.t
         self._slot = -1

@@ -24,7 +24,7 @@ class VideoFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._container = av.open(str(path.absolute()), metadata_errors="replace")
+            self._container = av.open(path)
         except av.FFmpegError as error:
             raise self._unreadable(str(error.strerror)) from error
         if not self._container.streams.video:

@@ -37,7 +37,7 @@ class MqttSettings(Settings):
     """3 is MQTT 3.1.1, for an old broker, which cannot tell the line that it refused a record."""
 
     @model_validator(mode="after")
-    def _is_whole(self) -> "MqttSettings":
+    def _is_whole(self) -> MqttSettings:
         if self.password_file and not self.username:
             raise ValueError("password_file needs a username")
         if self.key_file and not self.cert_file:

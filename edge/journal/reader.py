@@ -28,7 +28,7 @@ class JournalReader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def __enter__(self) -> "JournalReader":
+    def __enter__(self) -> JournalReader:
         try:
             self._database = store.open_to_read(self._folder)
         except sqlite3.Error as error:
@@ -111,7 +111,7 @@ class JournalReader:
             record["origin"] = [record.pop("left"), record.pop("top")]
         return records
 
-    def views(self, seq: int) -> "list[View]":
+    def views(self, seq: int) -> list[View]:
         """A reject's views, fit to be taught. The first shows its defects."""
         from models.view_png import decode_view  # `report` needs no OpenCV
 

@@ -97,5 +97,5 @@ def last_part_id(folder: Path) -> int:
             # Records arrive a little out of order, as their gates come due.
             latest = "SELECT max(id) FROM (SELECT id FROM parts ORDER BY seq DESC LIMIT 10000)"
             return database.execute(latest).fetchone()[0] or 0
-    except (sqlite3.Error, OSError, BeltsortError):
+    except sqlite3.Error, OSError, BeltsortError:
         return 0

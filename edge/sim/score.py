@@ -27,7 +27,7 @@ class Score:
     length_errors_px: list[float]
 
     @staticmethod
-    def joined(scores: Sequence["Score"]) -> "Score":
+    def joined(scores: Sequence[Score]) -> Score:
         columns = zip(*(vars(each).values() for each in scores), strict=True)
         return Score(*([item for items in column for item in items] for column in columns))
 

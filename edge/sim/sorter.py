@@ -110,7 +110,7 @@ class VirtualSorter:
             start_new_session=True,  # Ctrl-C is for the line
         )
 
-    def __enter__(self) -> "VirtualSorter":
+    def __enter__(self) -> VirtualSorter:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -49,7 +49,7 @@ class SorterLink:
         self._closed = False
         self._start_timer(maybe_open=False)
 
-    def __enter__(self) -> "SorterLink":
+    def __enter__(self) -> SorterLink:
         return self
 
     def __exit__(self, *_: object) -> None:

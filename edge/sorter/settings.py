@@ -204,7 +204,7 @@ class SorterSettings(Settings):
             )
 
     @model_validator(mode="after")
-    def _check_gates(self) -> "SorterSettings":
+    def _check_gates(self) -> SorterSettings:
         outputs = self.outputs
         if len(outputs) < len(self.gates):
             raise ValueError("two gates have the same name")
@@ -226,7 +226,7 @@ class SorterSettings(Settings):
         return self
 
     @model_validator(mode="after")
-    def _check_protocol(self) -> "SorterSettings":
+    def _check_protocol(self) -> SorterSettings:
         needs = {
             "`handshake` needs protocol `text`": self.handshake and self.protocol != "text",
             "`modbus` keys need protocol `modbus`": self.modbus.coils and self.protocol != "modbus",

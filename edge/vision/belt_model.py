@@ -54,7 +54,9 @@ class BeltModel:
 
     def level_at(self, x: int, y: int) -> float:
         """A cell's brightness in the light of the moment."""
-        return sum(map(operator.mul, self.picture[y, x].tolist(), self.gain.tolist())) / len(self.gain)
+        return sum(map(operator.mul, self.picture[y, x].tolist(), self.gain.tolist(), strict=True)) / len(
+            self.gain
+        )
 
     def compare(self, cells: Picture, tolerance: Tolerance) -> Picture:
         return cv2.bitwise_and(compare(cells, self.picture, self.gain, tolerance)[0], self.usable)

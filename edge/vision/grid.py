@@ -31,7 +31,7 @@ class Grid:
     hole_px: int | None
 
     @classmethod
-    def over(cls, picture: Picture, roi: Box | None, settings: SegmentationSettings) -> "Grid":
+    def over(cls, picture: Picture, roi: Box | None, settings: SegmentationSettings) -> Grid:
         height, width = picture.shape[:2]
         x, y, w, h = roi or (0, 0, width, height)
         if width * height > MAX_FRAME_PIXELS:

@@ -17,7 +17,7 @@ class Patch:
     outlines: int
     tracks: list[Track] = field(default_factory=list)
 
-    def take_from(self, known: list["Patch"], cell_px: int) -> "Patch | None":
+    def take_from(self, known: list[Patch], cell_px: int) -> Patch | None:
         """Removes and gives the patch of the last look that this one is."""
         reach = 0.25 * math.sqrt(self.area_px) + 2 * cell_px
         for before in known:
@@ -27,7 +27,7 @@ class Patch:
                 return before
         return None
 
-    def carry_on(self, before: "Patch", travel_px: float) -> None:
+    def carry_on(self, before: Patch, travel_px: float) -> None:
         """Takes over its parts with no new outline."""
         for track in before.tracks:
             track.follow(self.place - before.place, self.across - before.across, travel_px)

@@ -32,7 +32,7 @@ class Motion:
     slope: float
     """Pixels across for each pixel along, under a camera that is askew."""
 
-    def confirms(self, other: "Motion") -> bool:
+    def confirms(self, other: Motion) -> bool:
         """It is much the same motion, and at least as certain."""
         same = self.vertical == other.vertical and abs(self.travel_px / other.travel_px - 1) < 0.1
         return same and self.certainty >= other.certainty

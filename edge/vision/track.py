@@ -33,7 +33,7 @@ class Spot:
     leaving: bool = False
 
     @classmethod
-    def of(cls, sighting: Sighting, heading: Heading, travel_px: float, view: tuple[float, float]) -> "Spot":
+    def of(cls, sighting: Sighting, heading: Heading, travel_px: float, view: tuple[float, float]) -> Spot:
         past, across = heading.to_belt(sighting.x, sighting.y)
         tail, head, *sides = heading.extent(sighting.box)
         cut = tail < view[0] + 1, head > view[1] - 1
@@ -42,12 +42,12 @@ class Spot:
             place, across, travel_px - head, travel_px - tail, (sides[0], sides[1]), sighting.area_px, *cut
         )
 
-    def moved(self, along: float, across: float) -> "Spot":
+    def moved(self, along: float, across: float) -> Spot:
         sides = self.sides[0] + across, self.sides[1] + across
         places = self.place + along, self.across + across, self.head + along, self.tail + along
         return Spot(*places, sides, self.area_px, self.entering, self.leaving)
 
-    def covers(self, other: "Spot") -> float:
+    def covers(self, other: Spot) -> float:
         """The share of the other's box that lies in this one's."""
         along = min(self.tail, other.tail) - max(self.head, other.head)
         across = min(self.sides[1], other.sides[1]) - max(self.sides[0], other.sides[0])
@@ -130,7 +130,7 @@ class Track:
         doubtful = odd and not self.from_the_start and all(sighting.faint for sighting in self.sightings)
         return self._rode_px / 4 if doubtful else self._rode_px
 
-    def shares_its_place_with(self, other: "Track") -> bool:
+    def shares_its_place_with(self, other: Track) -> bool:
         """No two parts do: it was lost for a while, and taken up anew."""
         ours, theirs = self.spot, other.spot
         apart_px = math.hypot(ours.place - theirs.place, ours.across - theirs.across)

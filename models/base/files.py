@@ -43,7 +43,7 @@ class Bundle:
 
     meta: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    children: dict[str, "Bundle"] = field(default_factory=dict)
+    children: dict[str, Bundle] = field(default_factory=dict)
 
 
 def save_bundle(path: Path, bundle: Bundle, kind: str, version: int) -> None:

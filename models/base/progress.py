@@ -3,13 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
-from typing import TypeVar
 
-Item = TypeVar("Item")
 LOG_EVERY_S = 10.0
 
 
-def progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], doing: str, total: int | None = None) -> Iterator[Item]:
     """A bar in a terminal; a line now and then in a log."""
     if isinstance(items, Sized):
         total = len(items)

@@ -1,13 +1,11 @@
 """Fitted things are dataclasses of arrays and JSON values, so one pair of methods stores them all."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from models.base.files import Bundle
-
-Self = TypeVar("Self", bound="Stored")
 
 
 @dataclass(eq=False)
@@ -34,7 +32,7 @@ class Stored:
         return bundle
 
     @classmethod
-    def load(cls: type[Self], bundle: Bundle) -> Self:
+    def load(cls, bundle: Bundle) -> Self:
         values = dict(bundle.meta)
         children = {
             name: Stored.load(child) if child.meta else [*map(Stored.load, child.children.values())]

@@ -94,7 +94,7 @@ class Checks:
         )
 
     @classmethod
-    def load(cls, bundle: Bundle) -> "Checks":
+    def load(cls, bundle: Bundle) -> Checks:
         limits = bundle.meta["limits"]
         by_name: dict = {name: Stored.load(bundle.children[name]) for name in limits}
         return cls(Standard.load(bundle.children["standard"]), bundle.arrays["area"], by_name, limits)

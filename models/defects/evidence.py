@@ -43,7 +43,7 @@ class Spot:
     def length_px(self) -> float:
         return 2 * cv2.minEnclosingCircle(cv2.findNonZero(self.pixels))[1] + 1
 
-    def overlaps(self, other: "Spot") -> bool:
+    def overlaps(self, other: Spot) -> bool:
         a, b = self.box, other.box
         return all(a[i] < b[i] + b[i + 2] and b[i] < a[i] + a[i + 2] for i in (0, 1))
 

@@ -54,7 +54,7 @@ class Golden(Filter):
     picture: Picture
     bright_part: bool = True
     mm_per_px: float | None = None
-    other_face: "Golden | None" = None
+    other_face: Golden | None = None
 
     def respond(self, placed: Placed) -> Response:
         photo = without_belt(placed.view, self.bright_part)

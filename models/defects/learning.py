@@ -41,7 +41,7 @@ class _Learner:
     least_limit: float = 1.0
 
     @classmethod
-    def of(cls, each: Filter) -> "_Learner":
+    def of(cls, each: Filter) -> _Learner:
         return cls(partial(note_response, each), partial(fit_allowance, each))
 
 

@@ -19,7 +19,8 @@ def scratched(placed: Placed, area: Picture, seed: int) -> View:
     """Somewhere well inside the inspected area; bright for odd seeds."""
     random, view = np.random.default_rng(seed), placed.view
     depth = cv2.distanceTransform(placed.mask * area, cv2.DIST_L2, 3)
-    y, x = random.choice(np.argwhere(depth >= min(depth.max() / 2, LENGTH_PX / 2)))
+    inside = np.argwhere(depth >= min(depth.max() / 2, LENGTH_PX / 2))
+    y, x = inside[random.choice(len(inside))]
     angle = random.uniform(0, math.pi)
     arm = LENGTH_PX / 2 * np.array([math.cos(angle), math.sin(angle), 0])
     ends = [

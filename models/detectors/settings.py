@@ -30,7 +30,7 @@ class DeepSettings(Settings):
     """Runs the float network on this provider of ONNX Runtime, in place of the int8 one on LiteRT."""
 
     @model_validator(mode="after")
-    def _one_runtime(self) -> "DeepSettings":
+    def _one_runtime(self) -> DeepSettings:
         if self.delegate and self.provider:
             raise ValueError("a delegate is for LiteRT and a provider is for ONNX Runtime: set only one")
         return self

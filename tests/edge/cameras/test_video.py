@@ -29,7 +29,7 @@ def film(path, times_ms, codec="libx264", pix_fmt="yuv420p", rotation=0, **optio
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25, width=64, height=48, pix_fmt=pix_fmt)
         if path.suffix != ".avi":
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, ms in enumerate(times_ms):

@@ -1,7 +1,7 @@
 import csv
 import json
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 
@@ -34,7 +34,7 @@ def test_periods_as_people_type_them(since, until, start, end):
 
 def test_a_records_own_time_can_be_pasted():
     since_s, _ = parse_period("2027-01-05T10:00:00.250Z", "now", NOW)
-    assert since_s == datetime(2027, 1, 5, 10, tzinfo=timezone.utc).timestamp() + 0.25
+    assert since_s == datetime(2027, 1, 5, 10, tzinfo=UTC).timestamp() + 0.25
 
 
 @pytest.mark.parametrize("since", ["01/02/2027", "25:00", "", "8", "99999999999999d", "2027-02-05"])
