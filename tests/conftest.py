@@ -24,6 +24,19 @@ def real_data():
 
 
 @pytest.fixture
+def system_library(tmp_path, monkeypatch):
+    """Installs a module, given as text, for helpers alone. Debian's Python 3.11 with NumPy 1 runs them."""
+    has_numpy = subprocess.run("/usr/bin/python3 -c 'import numpy'", shell=True, capture_output=True)
+    python = "/usr/bin/python3" if has_numpy.returncode == 0 else sys.executable
+    folder = tmp_path / "system"
+    folder.mkdir()
+    (folder / "python").write_text(f'#!/bin/sh\nPYTHONPATH="{folder}" exec "{python}" -B "$@"\n')
+    (folder / "python").chmod(0o755)
+    monkeypatch.setenv("BELTSORT_SYSTEM_PYTHON", str(folder / "python"))
+    return lambda name, text: (folder / f"{name}.py").write_text(text)
+
+
+@pytest.fixture
 def beltsort(tmp_path):
     """Runs the command in an empty folder, as a user would."""
 

@@ -1,78 +1,83 @@
-"""A Raspberry Pi camera, through picamera2."""
+"""A Raspberry Pi camera, through picamera2, which Pi OS builds for its own Python alone."""
 
+import sys
 import time
+from contextlib import closing, suppress
+from importlib.util import find_spec
 from typing import Any
-
-import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.cameras.live import Attached, LiveCamera
+from edge.cameras.picamera_device import PiDevice
 from edge.cameras.timing import GapCounter, kernel_time
 from models.base.errors import BeltsortError
+from models.base.helper import Helper, LibraryError, system_python
 
 DEFAULT_SIZE = (1280, 720)
 CONTROL_DELAY_FRAMES = 8
 """A new setting shows in the frames only after those already on their way."""
 CONTROLS = {"exposure_us": "ExposureTime", "gain": "AnalogueGain", "white_balance": "ColourGains"}
+SET_UP_S = 15.0
+ANSWER_S = 1.0
+"""What the helper may take beyond the wait for a frame."""
 
 
 class PiCamera(LiveCamera):
     def adjust(self, key: str, value: Any = None) -> Any:
         control = CONTROLS.get(key, "")
-        if control not in self._device.camera_controls:
+        if control not in self._controls:
             return None
-        value = value if value is not None else self._metadata().get(control)
+        value = value if value is not None else self._wait_for("reading", control)
         if value is None:
             return None
         # Giving a value turns its automatic off; 0 would turn it on.
-        self._device.set_controls({control: round(value) if key == "exposure_us" else value or 1.0})
-        got = [self._metadata() for _ in range(CONTROL_DELAY_FRAMES)][-1].get(control)
+        self._ask("set_control", control, round(value) if key == "exposure_us" else value or 1.0)
+        got = [self._wait_for("reading", control) for _ in range(CONTROL_DELAY_FRAMES)][-1]
         return tuple(got) if key == "white_balance" and got else got
 
     def _start(self) -> None:
-        cameras, number = _picamera2(), self.name.partition(":")[2].strip()
-        if not number.isdecimal() or int(number) >= len(cameras.global_camera_info()):
+        self._device = self._cleanup.enter_context(closing(_picamera2()))
+        number = self.name.partition(":")[2].strip()
+        if not number.isdecimal() or int(number) >= len(self._ask("attached")):
             raise self._lost("is not there")
-        try:
-            device = self._device = cameras(int(number))
-        except RuntimeError as error:
-            raise self._lost(f"does not open, or another program uses it: {error}") from error
-        self._cleanup.callback(device.close)
-        # libcamera's RGB888 is blue first in memory.
-        main = {"size": self._settings.size or DEFAULT_SIZE, "format": "RGB888"}
+        self._ask("open", int(number), failure="does not open, or another program uses it")
+        self._cleanup.callback(self._stop)
         controls = {"FrameRate": self._settings.fps} if self._settings.fps else {}
-        device.configure(device.create_video_configuration(main=main, controls=controls))
-        device.start()
-        self._fps = 1e6 / self._metadata()["FrameDuration"]
+        size = self._settings.size or DEFAULT_SIZE
+        self._controls = self._ask("start", size, controls, failure="does not start")
+        self._fps = 1e6 / self._wait_for("reading", "FrameDuration")
         self._gaps = GapCounter()
 
+    def _stop(self) -> None:
+        with suppress(BeltsortError, LibraryError):  # the end of its process frees the camera too
+            self._device.call("close", within_s=ANSWER_S)
+
     def _fetch(self) -> Frame:
-        (image,), metadata = self._wait_for(self._device.capture_arrays, ["main"])
-        t = kernel_time(metadata["SensorTimestamp"] / 1e9, time.monotonic())
-        return Frame(np.ascontiguousarray(image), t, self._gaps.dropped_before(t))
+        image, taken_ns = self._wait_for("frame")
+        t = kernel_time(taken_ns / 1e9, time.monotonic())
+        return Frame(image, t, self._gaps.dropped_before(t))
 
-    def _metadata(self) -> dict[str, Any]:
-        return dict(self._wait_for(self._device.capture_metadata))
+    def _wait_for(self, method: str, *arguments: Any) -> Any:
+        return self._ask(method, *arguments, self._patience_s, within_s=self._patience_s + ANSWER_S)
 
-    def _wait_for(self, capture: Any, *arguments: Any) -> Any:
+    def _ask(self, method: str, *arguments: Any, within_s: float = SET_UP_S, failure: str = "failed") -> Any:
         try:
-            return self._device.wait(capture(*arguments, wait=False), timeout=self._patience_s)
-        except TimeoutError as error:
-            self._device.cancel_all_and_flush()
-            raise self._lost(f"has sent no frame for {self._patience_s:g} s") from error
+            return self._device.call(method, *arguments, within_s=within_s)
+        except LibraryError as error:
+            if error.kind == "TimeoutError":
+                raise self._lost(f"has sent no frame for {self._patience_s:g} s") from error
+            raise self._lost(f"{failure}: {error}") from error
 
 
 def attached() -> list[Attached]:
-    cameras = enumerate(_picamera2().global_camera_info())
-    return [Attached(f"picamera:{n}", info["Model"]) for n, info in cameras if "usb" not in info["Id"]]
+    with closing(_picamera2()) as device:
+        try:
+            cameras = enumerate(device.call("attached", within_s=SET_UP_S))
+        except LibraryError as error:
+            raise BeltsortError(f"picamera2 lists no cameras: {error}.", "Try: rpicam-hello") from error
+    return [Attached(f"picamera:{n}", model) for n, (model, place) in cameras if "usb" not in place]
 
 
-def _picamera2() -> Any:
-    try:
-        from picamera2 import Picamera2
-    except (ImportError, ValueError) as error:  # ValueError: it was built for another NumPy
-        raise BeltsortError(
-            f"A Pi camera needs picamera2, which did not load: {error}.",
-            "Run `sudo apt install python3-picamera2`, and see docs/cameras.md.",
-        ) from error
-    return Picamera2
+def _picamera2() -> Helper:
+    python = sys.executable if find_spec("picamera2") else system_python()
+    return Helper(PiDevice, python, "picamera2", "For a Pi camera, run: sudo apt install python3-picamera2")

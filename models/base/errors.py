@@ -1,6 +1,9 @@
 """The one error that users see."""
 
 import importlib
+import shlex
+import sys
+from importlib.util import find_spec
 from types import ModuleType
 
 
@@ -21,7 +24,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        python = shlex.quote(sys.executable)  # the `pip` on the PATH is seldom ours, and uv's tools have none
+        install = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
         raise BeltsortError(
             f"This needs {module}, which did not load: {error}.",
-            f"In the beltsort checkout, run: pip install '.[{extra}]'",
+            f"In the beltsort checkout, run: {install} '.[{extra}]'",
         ) from error

@@ -82,7 +82,9 @@ class AroundBlob:
         least_px = RCNN_PX if isinstance(finder, RcnnFinder) else 0
         self._finder, self._zoom, self._mm_per_px = finder, zoom, mm_per_px
         self._windows_px = [side for side in WINDOWS_PX if side >= least_px]
-        for side in reversed(self._windows_px):  # the first run at each size is slow: spare the first parts
+        # The first run at each size is slow: spare the first parts. TensorRT builds anew for any size
+        # outside the range that it has seen, so the two ends come first.
+        for side in self._windows_px[-1], *self._windows_px[:-1]:
             finder.find(np.zeros((side, side, 3), np.uint8))
 
     def detect(self, view: View) -> list[Detection]:

@@ -1,9 +1,11 @@
 """Runs a network on LiteRT or ONNX Runtime, with no torch: a picture in, float arrays out."""
 
 import ctypes
+import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Protocol
 
@@ -12,6 +14,8 @@ import numpy as np
 
 from models.base.errors import BeltsortError, import_extra
 from models.base.files import Bundle
+from models.base.helper import Helper, LibraryError, system_python
+from models.detectors.onnx_session import NO_TELEMETRY, OnnxSession
 from models.detectors.settings import DeepSettings
 
 PROVIDERS = {
@@ -19,6 +23,8 @@ PROVIDERS = {
     "cuda": "CUDAExecutionProvider",
     "tensorrt": "TensorrtExecutionProvider",
 }
+RUN_S, PREPARE_S = 5.0, 900.0
+"""How long a GPU may take over a picture, and over the first of each size, for which TensorRT may build."""
 
 
 class Network(Protocol):
@@ -130,36 +136,67 @@ class OnnxNetwork:
                 "classifier.deep.delegate is for LiteRT, but this network runs on ONNX Runtime.",
                 "Remove that key; classifier.deep.provider names an accelerator for ONNX.",
             )
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        onnxruntime = import_extra("onnxruntime", "onnx")
         provider = PROVIDERS[settings.provider or "cpu"]
-        self._require(provider, onnxruntime.get_available_providers())
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = settings.threads
-        options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(content, options, providers=[provider])
-        # A provider whose libraries or device are missing is dropped with no error, at the start or later.
-        self._require(provider, self._session.get_providers())
-        self._session.disable_fallback()
-        source = self._session.get_inputs()[0]
-        self._input = source.name
-        self._levels = input_levels(np.float16 if source.type == "tensor(float16)" else np.float32, 0, 0)
-        self.input_shape = tuple(size if isinstance(size, int) else 0 for size in source.shape)
-        self.output_steps = [0.0] * len(self._session.get_outputs())
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-
-    @staticmethod
-    def _require(provider: str, working: list[str]) -> None:
-        if provider not in working:
-            raise BeltsortError(
-                f"ONNX Runtime has no working {provider} here, only {', '.join(working)}.",
-                "Install the onnxruntime-gpu build for this machine, or remove classifier.deep.provider.",
-            )
+        self._session = _session_with(provider)
+        engines = _engine_folder(content) if settings.provider == "tensorrt" else None
+        file = np.frombuffer(content, np.uint8)
+        opened = self._ask("open", file, provider, settings.threads, engines, within_s=PREPARE_S)
+        # A provider whose libraries or device are missing is dropped with no error.
+        _require(provider, opened["providers"])
+        self._levels = input_levels(np.float16 if "float16" in opened["input_type"] else np.float32, 0, 0)
+        self._prepared: set[tuple[int, ...]] = set()
+        self.input_shape = tuple(opened["input_shape"])
+        self.output_steps = [0.0] * opened["outputs"]
+        self.metadata: dict[str, str] = opened["metadata"]
 
     def run(self, image: np.ndarray) -> list[np.ndarray]:
         batch = self._levels.take(_as_input(image, self.input_shape))
-        return [values.astype(np.float32) for values in self._session.run(None, {self._input: batch})]
+        outputs = self._ask("run", batch, within_s=RUN_S if batch.shape in self._prepared else PREPARE_S)
+        self._prepared.add(batch.shape)
+        return [values.astype(np.float32) for values in outputs]
+
+    def _ask(self, method: str, *arguments: Any, within_s: float) -> Any:
+        if isinstance(self._session, OnnxSession):
+            return getattr(self._session, method)(*arguments)
+        try:
+            return self._session.call(method, *arguments, within_s=within_s)
+        except LibraryError as error:
+            raise BeltsortError(
+                f"ONNX Runtime in {system_python()} could not {method} the network: {error}.",
+                "Check the GPU and the model, or remove classifier.deep.provider.",
+            ) from error
+
+
+def _session_with(provider: str) -> OnnxSession | Helper:
+    """Our own ONNX Runtime, or else the system's: a Jetson's GPU build exists for no other Python."""
+    os.environ.update(NO_TELEMETRY)
+    if provider == PROVIDERS["cpu"]:
+        import_extra("onnxruntime", "onnx")
+    with suppress(ImportError):
+        if provider in (own := OnnxSession()).providers():
+            return own
+    try:
+        helper = Helper(OnnxSession, system_python(), "onnxruntime", _gpu_remedy())
+    except BeltsortError as error:
+        raise BeltsortError(f"There is no working {provider} here. {error.cause}", error.remedy) from error
+    _require(provider, helper.call("providers", within_s=RUN_S))
+    return helper
+
+
+def _require(provider: str, working: list[str]) -> None:
+    if provider not in working:
+        cause = f"ONNX Runtime has no working {provider} here, only {', '.join(working)}."
+        raise BeltsortError(cause, _gpu_remedy())
+
+
+def _gpu_remedy() -> str:
+    return f"Install onnxruntime-gpu for {system_python()}, or remove classifier.deep.provider."
+
+
+def _engine_folder(content: bytes) -> str:
+    """One for each model: ONNX Runtime would reuse the engine of a network with other weights."""
+    cache = os.environ.get("CACHE_DIRECTORY") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return str(Path(cache, "beltsort-tensorrt", hashlib.sha256(content).hexdigest()[:16]))
 
 
 def open_network(bundle: Bundle, settings: DeepSettings) -> Network:

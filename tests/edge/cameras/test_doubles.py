@@ -1,6 +1,5 @@
-"""Controls that no simulated device offers, against doubles of the three libraries."""
+"""Controls that no simulated device offers, against doubles of OpenCV and harvesters."""
 
-import sys
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -159,49 +158,3 @@ def test_genicam_settings_reach_their_nodes_and_stale_frames_keep_their_times(gi
 def test_a_sensor_window_between_the_cameras_steps_is_refused(gige):
     with pytest.raises(BeltsortError, match=r"sensor_offset \[101, 40\], and reads back \[100, 40\]"):
         opened(source="genicam:4711", sensor_offset=(101, 40))
-
-
-class Picamera2:
-    silent = False
-    camera_controls = ("ExposureTime", "AnalogueGain", "ColourGains")
-
-    def __init__(self, number):
-        self.metadata = {"FrameDuration": 33_333, "ExposureTime": 20_000}
-        self.start = self.close = self.cancel_all_and_flush = lambda: None
-
-    @staticmethod
-    def global_camera_info():
-        return [{"Model": "imx296", "Id": "/base/i2c/imx296"}]
-
-    def create_video_configuration(self, main, controls):
-        return main
-
-    def configure(self, main):
-        self.image = np.zeros((*main["size"][::-1], 3), np.uint8)
-
-    def set_controls(self, controls):
-        self.metadata |= controls
-
-    def capture_metadata(self, wait):
-        return self.metadata | {"SensorTimestamp": time.monotonic_ns() - 20_000_000}
-
-    def capture_arrays(self, names, wait):
-        return [self.image], self.capture_metadata(wait)
-
-    def wait(self, job, timeout):
-        if self.silent:
-            raise TimeoutError
-        return job
-
-
-def test_a_pi_camera_is_set_up_read_and_lost(monkeypatch):
-    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=Picamera2))
-    with opened(source="picamera:0", size=(64, 48), exposure_us=900, white_balance=(1.8, 1.5)) as camera:
-        frame = camera.read()
-        assert (frame.image.shape, camera.adjust("exposure_us")) == ((48, 64, 3), 900)
-        assert frame.t <= time.monotonic() - 0.02
-        monkeypatch.setattr(Picamera2, "silent", True)
-        with pytest.raises(BeltsortError, match="no frame"):
-            camera.read()
-    with pytest.raises(BeltsortError, match="picamera:1 is not there"):
-        opened(source="picamera:1")
