@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from models.detectors.cnn import FEATURES
-from models.detectors.fitting import DEVICE, as_batch, convolution, fit
+from models.detectors.fitting import DEVICE, as_batch, convolution, fit, lay_out_convolution, weights_of
+from models.detectors.graph import Graph
 
 BATCH = 64
 EPOCHS = 12
@@ -38,6 +39,19 @@ class Cnn(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         features = self.features(images)
         return torch.cat([features, self.scores(features)], 1)
+
+    def lay_out(self, graph: Graph) -> None:
+        *stages, _, _, dense, norm, _ = self.features
+        picture = 0
+        for stage in stages:
+            pools = isinstance(stage, nn.MaxPool2d)
+            picture = graph.halve(picture) if pools else lay_out_convolution(graph, picture, stage)
+        weights, bias = weights_of(dense, norm)
+        by_pixel = weights.reshape(FEATURES, graph.shape(picture)[3], -1).swapaxes(
+            1, 2
+        )  # torch's is by channel
+        features = graph.dense(picture, by_pixel.reshape(FEATURES, -1), bias, "RELU6")
+        graph.join(features, graph.dense(features, *weights_of(self.scores[1])))
 
 
 def _shifted(patch: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,8 +1,8 @@
-"""What every network shares in torch: the training loop, a layer, and the way out to ONNX."""
+"""What every network shares in torch: the training loop, a layer, and the ways out to LiteRT and ONNX."""
 
-import io
+import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import nn
 
 from models.base.errors import BeltsortError
 from models.base.progress import progress
+from models.detectors.graph import Graph, with_norm_folded
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # Where the processor has no bfloat16 instructions, torch emulates them, more slowly than float32.
@@ -55,12 +56,27 @@ def convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -
     )
 
 
-def to_onnx(network: nn.Module, example: torch.Tensor, any_size_axes: Sequence[int] = ()) -> np.ndarray:
-    content = io.BytesIO()
-    axes = {"image": dict(zip(any_size_axes, ("height", "width"), strict=False))}
+def weights_of(layer: nn.Module, norm: nn.Module | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A trained layer's weights and bias, with its batch norm folded in."""
+    if norm is None:
+        return layer.weight.numpy(force=True), layer.bias.numpy(force=True)
+    tensors = layer.weight, norm.running_mean, norm.running_var, norm.weight, norm.bias
+    return with_norm_folded(*(tensor.numpy(force=True) for tensor in tensors))
+
+
+def lay_out_convolution(graph: Graph, source: int, block: nn.Sequential) -> int:
+    """Adds a trained `convolution` to the graph."""
+    layer, norm, _ = block
+    return graph.convolve(source, *weights_of(layer, norm), layer.stride[0], layer.dilation[0], "RELU6")
+
+
+def to_onnx(network: nn.Module, example: torch.Tensor, *, any_size: bool) -> np.ndarray:
+    """The bytes of a file that takes 1 × channels × height × width."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    sides = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC) if any_size else None
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracer's doubts about torchvision's own code
-        torch.onnx.export(
-            network, (example,), content, input_names=["image"], dynamic_axes=axes, dynamo=False
+        warnings.filterwarnings("ignore", "`create_unbacked_symint`")  # torchvision's own call, within `nms`
+        program = torch.onnx.export(
+            network.eval(), (example,), input_names=["image"], dynamic_shapes=(sides,), verbose=False
         )
-    return np.frombuffer(content.getvalue(), np.uint8)
+    return np.frombuffer(program.model_proto.SerializeToString(), np.uint8)

@@ -7,7 +7,8 @@ from torch import nn
 from torch.nn import functional
 
 from models.detectors import votes
-from models.detectors.fitting import DEVICE, as_batch, convolution, fit
+from models.detectors.fitting import DEVICE, as_batch, convolution, fit, lay_out_convolution, weights_of
+from models.detectors.graph import Graph
 from models.detectors.scenes import Scene, Scenes
 
 SCENE_PX = 128
@@ -35,6 +36,14 @@ class Yolo(nn.Module):
         for layer in self.context:
             features = features + layer(features)
         return self.head(features).permute(0, 2, 3, 1)
+
+    def lay_out(self, graph: Graph) -> None:
+        features = 0
+        for layer in self.stem:
+            features = lay_out_convolution(graph, features, layer)
+        for layer in self.context:
+            features = graph.add(features, lay_out_convolution(graph, features, layer))
+        graph.convolve(features, *weights_of(self.head))
 
 
 def _cell_owners(scene: Scene) -> np.ndarray:

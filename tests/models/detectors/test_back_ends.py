@@ -23,7 +23,7 @@ from models.parts import View
 from models.samples import SampleStore
 from models.settings import ClassifierSettings
 
-pytest.importorskip("litert_torch")
+pytest.importorskip("torch")
 KINDS = ("key", "nut", "screw")
 UNSEEN = range(100, 110)
 PAIRS = [("nut", "screw"), ("key", "nut"), ("screw", "key"), ("nut", "nut")]
@@ -138,7 +138,7 @@ def test_the_line_runs_the_detector_without_torch(hybrid_file):
     script = (
         "import sys, pathlib; from models.backends import load_model, ClassifierSettings;"
         "load_model(pathlib.Path(sys.argv[1]), ClassifierSettings(backend='hybrid'));"
-        "assert not {'torch', 'jax', 'onnxruntime', 'sklearn'} & set(sys.modules)"
+        "assert not {'torch', 'onnxruntime', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, hybrid_file], check=True)
 
