@@ -18,7 +18,7 @@ from edge.ownership import claim
 from edge.sim.source import open_sim
 from models.base.errors import BeltsortError
 from models.base.files import write_atomic
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 log = logging.getLogger(__name__)
 TEMPLATE = Path(__file__).with_name("demo_config.yaml")

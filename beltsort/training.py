@@ -11,12 +11,12 @@ from beltsort.wiring import load_geometry, open_source
 from calibration.teach import Lesson
 from calibration.teach_photos import read_cases
 from edge.cameras.settings import kind_of
-from models.backends import train_model
 from models.base.errors import BeltsortError
 from models.base.pictures import is_picture
-from models.samples import SampleStore, list_parts
-from models.scoring import Case
-from models.training_report import TrainingReport
+from models.evaluation.scores import LabelledPhotos
+from models.evaluation.training import TrainingReport
+from models.model import train_model
+from models.samples.store import SampleStore, list_parts
 
 CAMERA_PARTS = 30
 VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm")
@@ -74,7 +74,7 @@ def train_from(config: Config) -> TrainingReport:
 
 def read_labelled(
     config: Config, folder: Path, whole: bool, taught: Collection[str] | None = None
-) -> list[Case]:
+) -> list[LabelledPhotos]:
     deep = config.classifier.deep
     keep_frames = bool(deep.model or deep.dataset)  # these detectors look at whole frames
     cases = read_cases(folder, load_geometry(config), config.segmentation, whole, keep_frames)

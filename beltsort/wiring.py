@@ -19,11 +19,11 @@ from edge.vision.geometry import Geometry
 from edge.vision.stills import find_parts
 from edge.vision.warm_up import warm_up
 from edge.vision.watcher import BeltWatcher
-from models.backends import Model, has_model, load_model
 from models.base.errors import BeltsortError
 from models.base.pictures import list_pictures, read_picture
 from models.base.progress import progress
 from models.defects.settings import require_scale
+from models.model import Model, has_model, load_model
 from models.parts import View
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ from beltsort.training import read_labelled, teach_from, train_from
 from benchmarks.markdown import explain, header, row, share
 from benchmarks.race import PRODUCT, at_speed, command_line, compare, config_of
 from edge.sim.scene import Scene
-from models.backends import load_model
-from models.samples import SampleStore, list_labelled
-from models.scoring import score
+from models.evaluation.scores import score
+from models.model import load_model
+from models.samples.store import SampleStore, list_labelled
 from models.settings import Backend
 
 

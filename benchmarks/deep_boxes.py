@@ -9,21 +9,21 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from models.base.pictures import natural_order, read_picture
-from models.detectors.backend import open_detector
-from models.detectors.dataset import Photo, read_dataset
+from models.detectors.dataset import BoxedPhoto, read_dataset
+from models.detectors.detections import boxes_of, overlaps
 from models.detectors.finders import OnFrame
-from models.detectors.settings import DeepSettings
-from models.detectors.shapes import boxes_of, overlaps
+from models.detectors.recognisers import open_detector
 from models.detectors.training import train_on_photos
+from models.settings import DeepSettings
 
 
-def same_scene(one: Photo, other: Photo) -> bool:
+def same_scene(one: BoxedPhoto, other: BoxedPhoto) -> bool:
     """Most of the parts of each lie where the other has a part of their class."""
     near = (overlaps(one.boxes, other.boxes) > 0.3) & (one.classes[:, None] == other.classes)
     return near.size > 0 and min(near.any(0).mean(), near.any(1).mean()) > 0.5
 
 
-def split_by_scene(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:
+def split_by_scene(photos: Sequence[BoxedPhoto]) -> tuple[list[BoxedPhoto], list[BoxedPhoto]]:
     """The author's split has near copies on both sides. Here every fourth scene is for testing."""
     photos = sorted(photos, key=lambda photo: natural_order(Path(photo.path.name)))
     alike = [
@@ -37,7 +37,7 @@ def split_by_scene(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:
     return train, test
 
 
-def average_precisions(detector: OnFrame, photos: Sequence[Photo], classes: int) -> list[float]:
+def average_precisions(detector: OnFrame, photos: Sequence[BoxedPhoto], classes: int) -> list[float]:
     """For each class, the area under the precision envelope at IoU 0.5."""
     trials = []
     for photo in photos:

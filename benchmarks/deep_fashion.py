@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.markdown import header, row, share
-from models.detectors.cnn import PatchClassifier, fit_patches, with_svm
-from models.detectors.settings import DeepSettings
+from models.detectors.cnn import PatchClassifier
+from models.detectors.training import fit_patches, with_svm
+from models.settings import DeepSettings
 
 
 def read_split(folder: Path, split: str) -> tuple[np.ndarray, np.ndarray]:

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from benchmarks.markdown import header, row
-from models.backends import read_model
 from models.detectors.finders import YoloFinder
 from models.detectors.foreign import open_foreign
-from models.detectors.runtime import open_network
 from models.detectors.scenes import ComposedScenes
-from models.detectors.settings import DeepSettings
-from models.samples import SampleStore
+from models.model import read_model
+from models.networks.runtime import open_network
+from models.samples.store import SampleStore
+from models.settings import DeepSettings
 
 SIDE_PX, SCENES, ROUNDS, PARTS = 320, 20, 7, 8
 

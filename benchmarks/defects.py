@@ -23,7 +23,8 @@ from benchmarks.markdown import header, row, share
 from calibration.teach_photos import parts_in_photo
 from edge.vision.geometry import Geometry
 from models.base.pictures import read_picture, write_picture
-from models.defects import backend
+from models.defects.inspector import load_inspector
+from models.defects.learning import train_inspections
 from models.defects.marks import COLUMNS, Mark, holds, read_marks
 from models.parts import Defect, Sample
 
@@ -130,7 +131,7 @@ def screws(data: Path, config: Config) -> Rows:
     for draw in range(DRAWS):
         order = [good[place] for place in np.random.default_rng(draw).permutation(len(good))]
         samples = [Sample("screw", path.name, views[path]) for path in order[:TAUGHT_SCREWS] if views[path]]
-        examine = backend.load(backend.train(samples, settings), settings).examine
+        examine = load_inspector(train_inspections(samples, settings), settings).examine
         scores, ms = timed(
             lambda path, examine=examine: examine("screw", views[path]).score if views[path] else 10.0,
             order[TAUGHT_SCREWS:] + bad,
@@ -171,8 +172,8 @@ def kolektor(data: Path, config: Config) -> Rows:
 
 def flagged(finding: Finding) -> np.ndarray:
     pixels = np.zeros(finding.photo.shape[:2], bool)
-    for look in (verdict.look for verdict in finding.verdicts if verdict.look):
-        for spot in look.spots(1.0):
+    for look in (verdict.result for verdict in finding.verdicts if verdict.result):
+        for spot in look.blemishes(1.0):
             x, y, w, h = np.add(spot.box, (*look.view.origin, 0, 0))
             pixels[y : y + h, x : x + w] |= spot.pixels > 0
     return pixels

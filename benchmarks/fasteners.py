@@ -19,15 +19,16 @@ from benchmarks.markdown import header, row, share
 from benchmarks.race import PRODUCT, at_speed, compare, config_of
 from edge.sim.scene import Scene
 from edge.sim.score import Score
-from models.backends import fit_recogniser, load_model, load_recogniser, train_model
+from models.backends import fit_recogniser, load_recogniser
 from models.base.pictures import list_pictures, read_picture
-from models.classifiers.variations import varied
-from models.methods import USUAL_METHODS, settings_for, try_method
-from models.outline import measure
+from models.classifiers.taught import varied
+from models.evaluation.methods import USUAL_METHODS, settings_for, try_method
+from models.evaluation.report import summary_rows
+from models.evaluation.scores import LabelledPhotos, score
+from models.geometry import measure
+from models.model import load_model, train_model
 from models.parts import Recogniser, Sample, View
-from models.samples import SampleStore
-from models.score_report import summary_rows
-from models.scoring import Case, score
+from models.samples.store import SampleStore
 from models.settings import ClassifierSettings
 
 ROWS = ("accuracy", "few", "left-out", "belts", "coins", "pairs", "training", "methods")
@@ -39,7 +40,7 @@ def fit(samples: Sequence[Sample]) -> Recogniser:
     return load_recogniser(fit_recogniser(samples, [], SETTINGS)[0], SETTINGS)
 
 
-def accuracy(config: Config, test: Sequence[Case]) -> None:
+def accuracy(config: Config, test: Sequence[LabelledPhotos]) -> None:
     for strictness in (0.5, 0.25, 0.75):
         recogniser = load_model(config.model_file, ClassifierSettings(strictness=strictness)).recogniser
         result = score("svm", recogniser, test, 0).summary()
@@ -56,7 +57,7 @@ def accuracy(config: Config, test: Sequence[Case]) -> None:
         row(f"Parts wrong; unlabelled, at strictness {strictness}", "; ".join(counts))
 
 
-def few(samples: Sequence[Sample], test: Sequence[Case]) -> None:
+def few(samples: Sequence[Sample], test: Sequence[LabelledPhotos]) -> None:
     random, results = np.random.default_rng(0), []
     for _ in range(DRAWS):
         shuffled = [samples[place] for place in random.permutation(len(samples))]
@@ -71,7 +72,7 @@ def few(samples: Sequence[Sample], test: Sequence[Case]) -> None:
         row(f"From {FEW_PARTS} parts a kind, {DRAWS} draws: {name.replace('_', ' ')}", counted)
 
 
-def left_out(samples: Sequence[Sample], test: Sequence[Case]) -> None:
+def left_out(samples: Sequence[Sample], test: Sequence[LabelledPhotos]) -> None:
     rates = []
     for label in sorted({sample.label for sample in samples}):
         recogniser = fit([sample for sample in samples if sample.label != label])
@@ -101,21 +102,21 @@ def coins(config: Config, folder: Path, samples: Sequence[Sample]) -> None:
         row(f"Coins rejected, of those found, {camera}", share(rejected, len(result.matches)))
 
 
-def cutouts_of(test: Sequence[Case]) -> dict[str, list[View]]:
+def cutouts_of(test: Sequence[LabelledPhotos]) -> dict[str, list[View]]:
     cutouts: dict[str, list[View]] = {}
     for case in test:
         cutouts.setdefault(case.label, []).extend(case.sample.views)
     return cutouts
 
 
-def belts(config: Config, test: Sequence[Case]) -> None:
+def belts(config: Config, test: Sequence[LabelledPhotos]) -> None:
     for belt in ("green", "modular", "rubber"):
         result = on_belt(config, cutouts_of(test), belt=belt, count=500)
         counts = (share(count, result.parts) for count in (len(result.wrong), result.unlabelled))
         row(f"Cut-outs on a {belt} belt: wrong; unlabelled", "; ".join(counts))
 
 
-def pairs(config: Config, test: Sequence[Case]) -> None:
+def pairs(config: Config, test: Sequence[LabelledPhotos]) -> None:
     result = on_belt(config, cutouts_of(test), count=1000, touching=1.0)
     # A part with no record of its own has gone wherever the part nearest to it went.
     places = np.array(
@@ -147,11 +148,11 @@ def cost_of_training(folder: Path) -> str:
     return f"{time.process_time():.1f} s, {int(peak_kb) / 1024:.0f} MB"
 
 
-def methods(samples: Sequence[Sample], test: Sequence[Case]) -> None:
-    train = [Case(sample.label, sample.part, [], sample.views) for sample in samples]
+def methods(samples: Sequence[Sample], test: Sequence[LabelledPhotos]) -> None:
+    train = [LabelledPhotos(sample.label, sample.part, [], sample.views) for sample in samples]
     names = [*USUAL_METHODS, "paper/knn", "paper/bayes", "paper-hog/svm", "paper-lbp/svm"]
     titles, *rows = summary_rows(
-        [try_method(name, settings_for(name, SETTINGS), train, test, False) for name in names]
+        [try_method(name, settings_for(name, SETTINGS), train, test) for name in names]
     )
     print()
     header(*titles)

@@ -20,7 +20,7 @@ from edge.parts import PartRecord
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import Score, score
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 PRODUCT = "beltsort"
 STOCK = ("stock", "tuned")

@@ -21,7 +21,7 @@ from calibration.teach import teach_camera
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.vision.settings import SegmentationSettings
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 SCENE = at_speed(Scene(belt="rubber", kinds=("screw", "nut", "key", "coin"), seed=7), 24)
 FORTY_KINDS = [

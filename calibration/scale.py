@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from models.base.errors import BeltsortError
-from models.outline import measure
+from models.geometry import measure
 from models.parts import View
 
 ALIKE = 0.04

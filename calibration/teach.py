@@ -21,10 +21,9 @@ from edge.vision.track import SeenPart
 from edge.vision.watcher import BeltWatcher
 from models.base.pictures import Picture, read_picture, write_picture
 from models.base.progress import progress
-from models.contact_sheet import contact_sheet
-from models.defects.standard import whole as whole_view
-from models.parts import Sample, View
-from models.samples import SampleStore
+from models.parts import Sample, View, whole_view
+from models.samples.sheet import contact_sheet
+from models.samples.store import SampleStore
 
 SKIPPED = {
     "partial": "cut off by the edge",

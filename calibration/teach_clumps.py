@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from models.base.pictures import Picture
-from models.outline import measure
+from models.geometry import measure
 
 LEAST_PARTS = 5
 

@@ -11,10 +11,9 @@ from edge.vision.stills import find_parts
 from models.base.errors import BeltsortError
 from models.base.pictures import read_picture
 from models.base.progress import progress
-from models.defects.standard import whole as whole_view
-from models.parts import View
-from models.samples import list_labelled, list_parts
-from models.scoring import Case
+from models.evaluation.scores import LabelledPhotos
+from models.parts import View, whole_view
+from models.samples.store import list_labelled, list_parts
 
 SPECK = 0.2
 """Beside a cut-off part, something with less than this share of its area is not what the photo is of."""
@@ -78,7 +77,7 @@ def read_cases(
     segmentation: SegmentationSettings,
     whole: bool = False,
     keep_frames: bool = False,
-) -> list[Case]:
+) -> list[LabelledPhotos]:
     """The parts in `folder/<label>/[<part>/]photo`. A photo with no part in it gives a view of None."""
 
     def view_of(path: Path) -> View | None:
@@ -96,6 +95,6 @@ def read_cases(
             "Put each kind's photos in a folder named by its label.",
         )
     return [
-        Case(label, name, paths, [view_of(path) for path in paths])
+        LabelledPhotos(label, name, paths, [view_of(path) for path in paths])
         for label, name, paths in progress(parts, f"Reading {folder}")
     ]

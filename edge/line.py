@@ -16,7 +16,7 @@ from edge.vision.moving_belt import MovingBelt
 from edge.vision.settings import SegmentationSettings
 from edge.vision.track import SeenPart, Spot
 from edge.vision.watcher import BeltWatcher
-from models.backends import Model
+from models.model import Model
 
 
 @dataclass(frozen=True, slots=True)

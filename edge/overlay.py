@@ -11,7 +11,7 @@ from edge.vision.geometry import Box
 from edge.vision.moving_belt import MovingBelt
 from edge.vision.settings import Direction
 from models.base.pictures import Picture, as_colour
-from models.outline import centroid
+from models.geometry import centroid
 from models.parts import View
 
 GOOD, REJECTED, UNDECIDED, GUIDE = (110, 220, 70), (80, 80, 255), (235, 235, 235), (255, 200, 70)

@@ -8,8 +8,8 @@ import cv2
 from edge.parts import Reason
 from edge.vision.heading import Heading
 from edge.vision.track import SeenPart, Spot
-from models.backends import Model
-from models.outline import centroid, measure
+from models.geometry import centroid, measure
+from models.model import Model
 from models.parts import Defect, Recognition, View
 
 

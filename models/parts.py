@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+import numpy as np
+
 from models.base.pictures import Picture
 
 
@@ -75,3 +77,12 @@ class Inspection:
 
 class Inspector(Protocol):
     def inspect(self, label: str, views: Sequence[View]) -> Inspection: ...
+
+
+def whole_view(picture: Picture, mm_per_px: float | None = None) -> View:
+    """A photo that its subject fills."""
+    return View(picture, np.full(picture.shape[:2], 255, np.uint8), mm_per_px)
+
+
+def is_surface(view: View) -> bool:
+    return bool(view.mask.all())

@@ -18,8 +18,8 @@ def export(
 ) -> None:
     """Write the samples as a YOLO data set. Every box is filled in."""
     from beltsort.config import load_config
-    from models.detectors.export import export_dataset
-    from models.samples import SampleStore
+    from models.detectors.dataset import export_dataset
+    from models.samples.store import SampleStore
 
     store = SampleStore(load_config(config_file).samples_dir)
     export_dataset(store.load(), store.belts(), folder, pictures)

@@ -10,7 +10,7 @@ from models.base.errors import BeltsortError
 
 
 def remind_of_routing(config: Config) -> None:
-    from models.backends import load_model  # slow, and `calibrate undo` can do without
+    from models.model import load_model  # slow, and `calibrate undo` can do without
 
     if not config.sorter.gates:
         return

@@ -8,7 +8,7 @@ import typer
 from beltsort.cli.options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from models.samples import SampleStore
+    from models.samples.store import SampleStore
 
 app = typer.Typer()
 samples = typer.Typer(help="List, view, relabel and remove what was taught.", no_args_is_help=True)
@@ -73,7 +73,7 @@ def sheet(label: AnyLabel = None, config_file: ConfigOption = None) -> None:
     from calibration.teach import sheet_file
     from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
-    from models.contact_sheet import contact_sheet
+    from models.samples.sheet import contact_sheet
 
     store = _store(config_file)
     if not (taught := store.load(label)):
@@ -118,6 +118,6 @@ def remove(
 
 def _store(config_file: Path | None) -> SampleStore:
     from beltsort.config import load_config
-    from models.samples import SampleStore
+    from models.samples.store import SampleStore
 
     return SampleStore(load_config(config_file).samples_dir)

@@ -11,7 +11,7 @@ import typer
 from beltsort.cli.options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from models.scoring import Case, Scores
+    from models.evaluation.scores import LabelledPhotos, Scores
     from models.settings import FeatureSettings
 
 app = typer.Typer()
@@ -38,7 +38,7 @@ def train(
     from beltsort.cli.reminders import remind_of_routing, remind_to_reload
     from beltsort.config import load_config
     from beltsort.training import train_from
-    from models.backends import restore_model
+    from models.model import restore_model
 
     config = load_config(config_file)
     if restore:
@@ -61,8 +61,8 @@ def evaluate(
     """Score the trained model on labelled photos."""
     from beltsort.config import load_config
     from beltsort.training import read_labelled
-    from models.backends import load_model
-    from models.scoring import score
+    from models.evaluation.scores import score
+    from models.model import load_model
 
     config = load_config(config_file)
     model = load_model(config.model_file, config.classifier)
@@ -95,7 +95,7 @@ def compare(
     """Train and score methods side by side. The line's model is left alone."""
     from beltsort.config import load_config
     from beltsort.training import read_labelled
-    from models.methods import USUAL_METHODS, settings_for, try_method
+    from models.evaluation.methods import USUAL_METHODS, settings_for, try_method
 
     config = load_config(config_file)
     names = [name.strip() for names in only or USUAL_METHODS for name in names.split(",")]
@@ -105,7 +105,7 @@ def compare(
     results = []
     for place, (name, settings) in enumerate(methods.items(), 1):
         print(f"Training {name}, {place} of {len(methods)}", file=sys.stderr)
-        results.append(try_method(name, settings, taught, tested, crops))
+        results.append(try_method(name, settings, taught, tested))
     print(json.dumps([result.summary() for result in results]) if as_json else _table(results))
     report = report or config.recipe_dir / "reports" / "compare.html"
     features = settings_for("svm", config.classifier, crops).features
@@ -114,17 +114,21 @@ def compare(
 
 def _table(results: Sequence[Scores]) -> str:
     from models.base.tables import table
-    from models.score_report import summary_rows
+    from models.evaluation.report import summary_rows
 
     titles, *rows = summary_rows(results)
     return table(titles, rows)
 
 
 def _write_report(
-    file: Path, title: str, results: Sequence[Scores], mapped: Sequence[Case], features: FeatureSettings
+    file: Path,
+    title: str,
+    results: Sequence[Scores],
+    mapped: Sequence[LabelledPhotos],
+    features: FeatureSettings,
 ) -> None:
     from models.base.files import write_atomic
-    from models.score_report import html_report
+    from models.evaluation.report import html_report
 
     write_atomic(file, html_report(title, results, mapped, features).encode(errors="replace"))
     print(f"Confusions, ROC curves and mistakes: {file}", file=sys.stderr)

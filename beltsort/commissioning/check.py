@@ -13,8 +13,8 @@ from edge.calibration import load_calibration
 from edge.sorter.settings import SorterSettings
 from edge.sorter.visit import probe
 from edge.vision.geometry import Geometry
-from models.backends import Model, has_model, load_model
 from models.base.errors import BeltsortError
+from models.model import Model, has_model, load_model
 
 LIVE_S, CLIP_S = 5.0, 30.0
 MOST_UNKNOWN = 0.5

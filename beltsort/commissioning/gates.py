@@ -19,9 +19,9 @@ from edge.calibration import GateCorrection, GateTravel, datum_px
 from edge.sorter.settings import REJECT, GateSettings, SorterSettings
 from edge.vision.warm_up import warm_up
 from edge.vision.watcher import BeltWatcher
-from models.backends import Model
 from models.base.errors import BeltsortError
 from models.base.progress import progress
+from models.model import Model
 from models.parts import Recognition, View
 
 FAR_FROM_CONFIG = 0.3

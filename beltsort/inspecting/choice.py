@@ -7,9 +7,9 @@ from beltsort.config import Config
 from beltsort.inspecting.goldens import AgainstGoldens, pair_goldens
 from beltsort.inspecting.parts import Untaught, WithModel
 from beltsort.inspecting.photos import list_photos
-from models.backends import has_model
 from models.base.errors import BeltsortError
 from models.defects.settings import CheckName, LabelInspection
+from models.model import has_model
 
 
 def settings_for(config: Config, label: str | None) -> LabelInspection:

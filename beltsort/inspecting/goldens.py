@@ -13,11 +13,10 @@ from models.base.files import load_bundle, save_bundle
 from models.base.progress import progress
 from models.defects.checks import Checks, untaught_checks
 from models.defects.inspector import examine
-from models.defects.kinds import Kinds, learn_kinds
+from models.defects.kinds import DefectKinds, learn_kinds
 from models.defects.marks import read_marks
 from models.defects.settings import LabelInspection
-from models.defects.standard import whole
-from models.parts import View
+from models.parts import View, whole_view
 
 GOLDEN_KINDS = ("defect classifier", 1)
 
@@ -63,8 +62,12 @@ class AgainstGoldens:
         self.kinds_file = config.recipe_dir / "golden_kinds.npz"
 
     @cached_property
-    def _kinds(self) -> Kinds | None:
-        return Kinds.load(load_bundle(self.kinds_file, *GOLDEN_KINDS)) if self.kinds_file.exists() else None
+    def _kinds(self) -> DefectKinds | None:
+        return (
+            DefectKinds.load(load_bundle(self.kinds_file, *GOLDEN_KINDS))
+            if self.kinds_file.exists()
+            else None
+        )
 
     def inspect(self, path: Path) -> Finding:
         view, checks = self._prepare(path)
@@ -76,13 +79,13 @@ class AgainstGoldens:
             list(read_marks(folder, list(self._goldens)).items()), "Learning the marked defects"
         )
         prepared = ((*self._prepare(path), marks) for path, marks in marked)
-        looks = ((checks.look(view), marks) for view, checks, marks in prepared)
+        looks = ((checks.run(view), marks) for view, checks, marks in prepared)
         kinds = learn_kinds(looks, self._config.classifier, keep_limit=False)
         save_bundle(self.kinds_file, kinds.bundle(), *GOLDEN_KINDS)
         return [name for name in kinds.names if name]
 
     def _prepare(self, path: Path) -> tuple[View, Checks]:
-        view = whole(read_photo(path), self._mm_per_px)
+        view = whole_view(read_photo(path), self._mm_per_px)
         golden = self._read_golden(self._goldens[path])
         if not 0.7 < view.mask.size / golden.shape[0] / golden.shape[1] < 1.4:
             log.warning("%s is not the size of its golden. They are taken to be at the same scale.", path)

@@ -11,16 +11,15 @@ from beltsort.config import Config
 from beltsort.inspecting.photos import Finding, list_photos, read_photo
 from beltsort.wiring import load_geometry
 from calibration.teach_photos import parts_in_photo, shows_surfaces
-from models.backends import load_model
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.base.progress import progress
 from models.defects.checks import untaught_checks
-from models.defects.inspector import PartInspector, Verdict, examine
+from models.defects.inspector import Examination, PartInspector, examine
 from models.defects.marks import read_marks, store_marked
 from models.defects.settings import LabelInspection, require_scale
-from models.defects.standard import whole
-from models.parts import Defect, Inspection, View
+from models.model import load_model
+from models.parts import Defect, Inspection, View, whole_view
 
 WIDEST_SCRATCH_PX = 41
 UNINSPECTED_SCORE = 10.0
@@ -29,10 +28,10 @@ UNINSPECTED_SCORE = 10.0
 log = logging.getLogger(__name__)
 
 
-def _uninspected(view: View, why: str) -> Verdict:
+def _uninspected(view: View, why: str) -> Examination:
     x, y, w, h = cv2.boundingRect(view.mask)
     defect = Defect(x + view.origin[0], y + view.origin[1], w, h, why, UNINSPECTED_SCORE)
-    return Verdict(Inspection("defect", [defect], view), UNINSPECTED_SCORE, None)
+    return Examination(Inspection("defect", [defect], view), UNINSPECTED_SCORE, None)
 
 
 def _is_broad(view: View) -> bool:
@@ -51,7 +50,7 @@ class _Parts:
     def find(self, path: Path, surfaces: bool) -> tuple[Picture, list[View]]:
         photo = read_photo(path)
         if surfaces:
-            return photo, [whole(photo, self.geometry.mm_per_px)]
+            return photo, [whole_view(photo, self.geometry.mm_per_px)]
         sightings = parts_in_photo(path, self.geometry, self._segmentation)
         return self.geometry.prepare(photo), [sighting.view for sighting in sightings]
 
@@ -68,12 +67,12 @@ class Untaught:
         # A scratch on a plain sheet looks just like a thin part on a plain belt.
         may_be_sheet = "scratch" in self._settings.checks and not self._settings.gauges
         if may_be_sheet and not any(map(_is_broad, views)):
-            views = [whole(photo, self._parts.geometry.mm_per_px)]
+            views = [whole_view(photo, self._parts.geometry.mm_per_px)]
         verdicts = []
         for view in views:
             checks = untaught_checks(self._settings, view) if self._settings.checks else None
             verdicts.append(examine([view], checks, None, self._settings.gauges))
-        return Finding(photo, None, verdicts or [_uninspected(whole(photo), "no_part")])
+        return Finding(photo, None, verdicts or [_uninspected(whole_view(photo), "no_part")])
 
 
 class WithModel:
@@ -101,7 +100,9 @@ class WithModel:
             self._inspector.examine(label, [view]) if label else _uninspected(view, "unknown")
             for label, view in zip(labels, views, strict=True)
         ]
-        return Finding(photo, next(iter(labels), None), verdicts or [_uninspected(whole(photo), "no_part")])
+        return Finding(
+            photo, next(iter(labels), None), verdicts or [_uninspected(whole_view(photo), "no_part")]
+        )
 
     def store_marks(self, folder: Path) -> int:
         """Keeps the marked parts for `train`, and gives their number."""

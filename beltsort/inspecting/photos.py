@@ -6,8 +6,8 @@ from pathlib import Path
 
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture, list_pictures, read_picture
-from models.defects.heatmap import draw_heat_map
-from models.defects.inspector import Verdict
+from models.defects.checks import draw_heat_map
+from models.defects.inspector import Examination
 from models.parts import Defect
 
 LEAST_SIDE_PX, MOST_SIDE_PX, MOST_PIXELS = 32, 30_000, 50_000_000
@@ -20,7 +20,7 @@ class Finding:
 
     photo: Picture
     label: str | None
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[Examination]
 
     @property
     def score(self) -> float:
@@ -31,7 +31,7 @@ class Finding:
         return [defect for verdict in self.verdicts for defect in verdict.inspection.defects]
 
     def heat_map(self) -> Picture:
-        return draw_heat_map(self.photo, [each.look for each in self.verdicts if each.look], self.defects)
+        return draw_heat_map(self.photo, [each.result for each in self.verdicts if each.result], self.defects)
 
 
 def list_photos(source: Path) -> list[Path]:

@@ -15,9 +15,9 @@ from beltsort.wiring import build_line
 from calibration.teach import teach_camera
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
-from models.backends import train_model
 from models.defects.settings import CheckName
-from models.samples import SampleStore
+from models.model import train_model
+from models.samples.store import SampleStore
 
 SCENE = Scene(size=(640, 360), mm_per_px=0.5, speed_mm_s=400, kinds=("screw", "coin"), count=24)
 

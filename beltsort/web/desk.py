@@ -23,7 +23,7 @@ from edge.journal.reader import JournalReader
 from edge.vision.geometry import Box
 from models.base.errors import BeltsortError
 from models.parts import View
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 Answer = dict[str, Any]
 Period = Literal["1h", "8h", "today"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from edge.parts import SortedPart
 from models.base.errors import BeltsortError
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 IDLE_LIMIT_S = 120.0
 """A lesson that was forgotten must not take the next shift's parts."""

@@ -113,7 +113,7 @@ class JournalReader:
 
     def views(self, seq: int) -> list[View]:
         """A reject's views, fit to be taught. The first shows its defects."""
-        from models.view_png import decode_view  # `report` needs no OpenCV
+        from models.samples.store import decode_view  # `report` needs no OpenCV
 
         rows = self._database.execute("SELECT x, y, png FROM pictures WHERE seq = ? ORDER BY place", (seq,))
         return [replace(decode_view(png), origin=(x, y)) for x, y, png in rows]

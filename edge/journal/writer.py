@@ -19,7 +19,7 @@ from edge.journal.settings import JournalSettings
 from edge.parts import PartRecord, SortedPart
 from models.base.errors import BeltsortError
 from models.parts import View
-from models.view_png import encode_view
+from models.samples.store import encode_view
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from edge.vision.clumps import Piece
 from edge.vision.geometry import Box
 from edge.vision.grid import Grid
 from models.base.pictures import Picture
-from models.outline import centroid
+from models.geometry import centroid
 from models.parts import View
 
 

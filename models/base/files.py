@@ -30,9 +30,9 @@ def write_atomic(path: Path, content: bytes) -> None:
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
-    if found != supported:
+    if found not in range(1, supported + 1):
         raise BeltsortError(
-            f"{path} has format version {found}, and this beltsort reads version {supported}.",
+            f"{path} has format version {found}, and this beltsort reads up to version {supported}.",
             "Upgrade beltsort to the release that wrote the file.",
         )
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from models.classifiers.stored import Stored
 from models.settings import Distance
+from models.stored import Stored
 
 
 def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

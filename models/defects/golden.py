@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from models.base.pictures import Picture, as_grey
-from models.defects.allowance import Filter, Response, is_bright, without_belt
+from models.defects.baseline import Filter, Response, is_bright, without_belt
 from models.defects.evidence import Heat, magnify, size_of
-from models.defects.registration import GOOD_FIT, Coarse, Fit, find_fit, lay_over
-from models.defects.standard import Placed, is_surface
-from models.parts import View
+from models.defects.fixture import Aligned
+from models.defects.registration import GOOD_FIT, Coarse, Registration, find_fit, lay_over
+from models.parts import View, is_surface
 
 MOST_GOLDENS = 4
 SPECK_PX = 1.5
@@ -49,26 +49,26 @@ def difference(photo: Picture, golden: Picture, reach: Picture) -> Heat:
 
 @dataclass(eq=False)
 class Golden(Filter):
-    LEAST_ALLOWANCE = 0.7
+    LEAST_BASELINE = 0.7
 
     picture: Picture
     bright_part: bool = True
     mm_per_px: float | None = None
     other_face: Golden | None = None
 
-    def respond(self, placed: Placed) -> Response:
-        photo = without_belt(placed.view, self.bright_part)
+    def respond(self, aligned: Aligned) -> Response:
+        photo = without_belt(aligned.view, self.bright_part)
         coarse = Coarse(photo)
-        golden, fit = self.best_face(coarse, placed.view.mm_per_px)
+        golden, fit = self.best_face(coarse, aligned.view.mm_per_px)
         if golden.ndim != photo.ndim:
             golden, photo = as_grey(golden), as_grey(photo)
         laid, reach = lay_over(golden, photo, coarse, fit.to_photo)
-        if not is_surface(placed.view):
-            return Response(difference(photo, laid, reach | placed.view.mask), placed.to_view, laid)
-        to_view = fit.to_photo @ magnify(*np.divide(size_of(golden), size_of(placed.mask)))
+        if not is_surface(aligned.view):
+            return Response(difference(photo, laid, reach | aligned.view.mask), aligned.to_view, laid)
+        to_view = fit.to_photo @ magnify(*np.divide(size_of(golden), size_of(aligned.mask)))
         return Response(difference(photo, laid, reach), to_view, laid)
 
-    def best_face(self, photo: Coarse, mm_per_px: float | None) -> tuple[Picture, Fit]:
+    def best_face(self, photo: Coarse, mm_per_px: float | None) -> tuple[Picture, Registration]:
         picture = self.picture
         if self.mm_per_px and mm_per_px and self.mm_per_px != mm_per_px:
             zoom = self.mm_per_px / mm_per_px

@@ -5,21 +5,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from models.base.files import Bundle
 from models.base.pictures import Picture
 from models.base.progress import progress
-from models.defects.allowance import FEW_NOTES, Filter, fit_allowance, note_response
+from models.defects.baseline import FEW_PARTS, Filter, fit_baseline, measure_response
 from models.defects.checks import Check, Checks, inspected_area, surface_filters
+from models.defects.fixture import Aligned, Fixture, fit_fixture
 from models.defects.golden import choose_goldens
-from models.defects.limits import learn_limits, parts_needed
-from models.defects.settings import LabelInspection
-from models.defects.standard import Placed, Standard, fit_standard
-from models.defects.trial import scratched
+from models.defects.inspector import refuse_misspelt
+from models.defects.kinds import learn_kinds
+from models.defects.limits import learn_limits, parts_needed, scratched
+from models.defects.marks import load_marked
+from models.defects.settings import InspectionSettings, LabelInspection
 from models.defects.variation import LEAST_DISTANCE, describe_cells, fit_variation
 from models.parts import Sample
+from models.settings import ClassifierSettings
 
 FOLDS = 5
 VIEWS_A_PART = 3
@@ -36,33 +41,35 @@ log = logging.getLogger(__name__)
 class _Learner:
     """Notes are taken once of each view, so that fitting again without some parts is cheap."""
 
-    note: Callable[[Placed], np.ndarray]
+    note: Callable[[Aligned], np.ndarray]
     fit: Callable[[Sequence[np.ndarray], Picture], Check]
     least_limit: float = 1.0
 
     @classmethod
     def of(cls, each: Filter) -> _Learner:
-        return cls(partial(note_response, each), partial(fit_allowance, each))
+        return cls(partial(measure_response, each), partial(fit_baseline, each))
 
 
 def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks:
     label, rate = samples[0].label, settings.false_reject_rate
     order = np.random.default_rng(0).permutation(len(samples))[: max(MOST_PARTS, parts_needed(rate))]
     samples, misshapen = _by_size([samples[place] for place in order])
-    standard = fit_standard([sample.views[0] for sample in samples], settings.detail)
-    learners, goldens = _choose_learners(samples, settings, standard)
+    fixture = fit_fixture([sample.views[0] for sample in samples], settings.detail)
+    learners, goldens = _choose_learners(samples, settings, fixture)
     if len(order) < parts_needed(rate):
         log.warning(
             f"{label}: too few good parts to keep false rejects to {100 * rate:g}%, so the limits are "
             f"an estimate. There are {len(order)}; teach {parts_needed(rate)} or more."
         )
     samples = [sample for place, sample in enumerate(samples) if place not in goldens]
-    area = inspected_area(settings, standard)
-    lesson = _Lesson(samples, learners, standard, area)
-    if len(samples) < FEW_NOTES:
-        return Checks(standard, area, lesson.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0))
+    area = inspected_area(settings, fixture)
+    good_parts = _GoodParts(samples, learners, fixture, area)
+    if len(samples) < FEW_PARTS:
+        return Checks(
+            fixture, area, good_parts.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0)
+        )
 
-    scores, trials = lesson.held_out_scores()
+    scores, trials = good_parts.held_out_scores()
     learnt = learn_limits(scores, rate)
     limits = np.maximum(learnt.by_check, [learner.least_limit for learner in learners.values()])
     if odd := [sample.part for sample in (*misshapen, *compress(samples, learnt.odd))]:
@@ -86,17 +93,19 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
             f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "
             "Remove bad samples; if their outlines are wrong, improve the light or use a belt that contrasts."
         )
-    return Checks(standard, area, lesson.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True)))
+    return Checks(
+        fixture, area, good_parts.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True))
+    )
 
 
-class _Lesson:
+class _GoodParts:
     def __init__(
-        self, samples: Sequence[Sample], learners: dict[str, _Learner], standard: Standard, area: Picture
+        self, samples: Sequence[Sample], learners: dict[str, _Learner], fixture: Fixture, area: Picture
     ) -> None:
-        self._learners, self._standard, self._area = learners, standard, area
-        self._parts = [[standard.place(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
+        self._learners, self._fixture, self._area = learners, fixture, area
+        self._parts = [[fixture.align(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
         self._notes = [
-            {name: [learner.note(placed) for placed in views] for name, learner in learners.items()}
+            {name: [learner.note(aligned) for aligned in views] for name, learner in learners.items()}
             for views in progress(self._parts, "Learning good parts")
         ]
 
@@ -118,10 +127,10 @@ class _Lesson:
             checks = self.fit(folds != fold).values()
             for part in range(fold, len(folds), FOLDS):
                 views = self._parts[part]
-                scores[part] = [np.mean([check.look(placed).score for placed in views]) for check in checks]
+                scores[part] = [np.mean([check.run(aligned).score for aligned in views]) for check in checks]
                 if part < TRIALS:
-                    damaged = self._standard.place(scratched(views[0], self._area, part))
-                    trials.append([check.look(damaged).score for check in checks])
+                    damaged = self._fixture.align(scratched(views[0], self._area, part))
+                    trials.append([check.run(damaged).score for check in checks])
         return scores, np.array(trials)
 
 
@@ -138,16 +147,41 @@ def _by_size(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
 
 
 def _choose_learners(
-    samples: Sequence[Sample], settings: LabelInspection, standard: Standard
+    samples: Sequence[Sample], settings: LabelInspection, fixture: Fixture
 ) -> tuple[dict[str, _Learner], list[int]]:
     """Also gives the samples that serve as goldens, which cannot be held out."""
     learners: dict[str, _Learner] = {}
     goldens: list[int] = []
     if "template" in settings.checks:
         learners["template"] = _Learner(describe_cells, fit_variation, least_limit=LEAST_DISTANCE)
-        if standard.faces is None or len(samples) < FEW_NOTES:
+        if fixture.faces is None or len(samples) < FEW_PARTS:
             chosen = choose_goldens([sample.views[0] for sample in samples[:GOLDEN_CANDIDATES]])
             if chosen:
                 learners["template"], goldens = _Learner.of(chosen[0]), chosen[1]
     filters = surface_filters(settings, samples[0].views[0])
     return learners | {name: _Learner.of(each) for name, each in filters.items()}, goldens
+
+
+def train_inspections(
+    samples: Sequence[Sample],
+    settings: InspectionSettings,
+    marked_dir: Path | None = None,
+    classifier: ClassifierSettings | None = None,
+) -> Bundle:
+    """`marked_dir` has a folder of marked parts for each label, whose kinds `classifier` learns."""
+    bundle = Bundle({"labels": sorted({sample.label for sample in samples})})
+    refuse_misspelt(settings, bundle.meta["labels"])
+    for label, inspection in settings.items():
+        good = [sample for sample in samples if sample.label == label]
+        if not good:
+            log.warning("`inspection` names %s, which has no samples. Run: beltsort teach %s", label, label)
+        elif inspection.checks:
+            checks = learn_checks(good, inspection)
+            learnt = bundle.children[label] = Bundle({"keys": inspection.learnt_keys})
+            learnt.children["checks"] = checks.bundle()
+            if marked := sorted((marked_dir / label).glob("*.npz")) if marked_dir else []:
+                parts = map(load_marked, progress(marked, f"Learning the defects of {label}"))
+                results = ((checks.run(view), marks) for view, marks in parts)
+                kinds = learn_kinds(results, classifier or ClassifierSettings(), keep_limit=True)
+                learnt.children["kinds"] = kinds.bundle()
+    return bundle

@@ -1,9 +1,14 @@
-"""Limits from the scores of held-out good parts, for a stated share of false rejects."""
+"""Limits from the scores of held-out good parts, and a drawn scratch that shows if they catch anything."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
+
+from models.base.pictures import Picture
+from models.defects.fixture import Aligned
+from models.parts import View
 
 SAFETY = 2
 """The tail is estimated from few parts, so the limit aims this far below the stated rate."""
@@ -13,9 +18,13 @@ MOST_TIMES_MEDIAN = 2.4
 """A higher limit would pass most defects, so it is not set, whatever the good parts score."""
 ODD_TAIL_WIDTHS, MOST_ODD = 6, 0.05
 
+TRIAL_LENGTH_PX, TRIAL_WIDTH_PX = 40, 2.0
+"""In the aligned picture, where a part covers up to about 90 by 90."""
+DARK, BRIGHT = 0.35, 1.8
+
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class LearntLimits:
     by_check: np.ndarray
     odd: np.ndarray
     """True for the parts so far beyond the others that they are damaged or badly seen. They did not count."""
@@ -26,13 +35,13 @@ def parts_needed(rate: float) -> int:
     return math.ceil(1 / rate)
 
 
-def learn_limits(scores: np.ndarray, rate: float) -> Limits:
+def learn_limits(scores: np.ndarray, rate: float) -> LearntLimits:
     """`scores` is parts × checks. The rate holds for all checks together."""
     middle = np.median(scores, axis=0)
     most = MOST_TIMES_MEDIAN * np.maximum(middle, 1)
     odd = (scores > most).any(axis=1)
     if odd.all():
-        return Limits(most, ~odd)
+        return LearntLimits(most, ~odd)
     spread = np.maximum(np.quantile(scores[~odd], 0.85, axis=0) - middle, 0.03 * np.maximum(middle, 1))
     worst = ((scores - middle) / spread).max(axis=1)
     start, excesses = _tail(worst[~odd])
@@ -46,7 +55,7 @@ def learn_limits(scores: np.ndarray, rate: float) -> Limits:
     fitted = min(fitted, worst[-1] + 1)
     ranked = worst[min(math.ceil((len(worst) + 1) * (1 - rate)), len(worst)) - 1]
     least = middle * (1 - HEADROOM * math.log(rate))
-    return Limits(np.clip(middle + spread * max(fitted, ranked), least, most), odd)
+    return LearntLimits(np.clip(middle + spread * max(fitted, ranked), least, most), odd)
 
 
 def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -54,3 +63,20 @@ def _tail(values: np.ndarray) -> tuple[float, np.ndarray]:
     count = max(len(values) // 10, min(len(values) // 3, 8), 1)
     top = np.sort(values)[-count - 1 :]
     return float(top[0]), top[-count:] - top[0]
+
+
+def scratched(aligned: Aligned, area: Picture, seed: int) -> View:
+    """Somewhere well inside the inspected area; bright for odd seeds."""
+    random, view = np.random.default_rng(seed), aligned.view
+    depth = cv2.distanceTransform(aligned.mask * area, cv2.DIST_L2, 3)
+    inside = np.argwhere(depth >= min(depth.max() / 2, TRIAL_LENGTH_PX / 2))
+    y, x = inside[random.choice(len(inside))]
+    angle = random.uniform(0, math.pi)
+    arm = TRIAL_LENGTH_PX / 2 * np.array([math.cos(angle), math.sin(angle), 0])
+    ends = [
+        np.rint(aligned.to_view @ (np.array([x, y, 1]) + side * arm)).astype(int).tolist() for side in (-1, 1)
+    ]
+    width_px = max(round(TRIAL_WIDTH_PX * float(np.linalg.norm(aligned.to_view[:, 0]))), 1)
+    line = cv2.line(np.zeros_like(view.mask), *ends, 255, width_px) & view.mask
+    shaded = cv2.convertScaleAbs(view.image, alpha=BRIGHT if seed % 2 else DARK)
+    return replace(view, image=cv2.copyTo(shaded, line, view.image.copy()))

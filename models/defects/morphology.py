@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from models.base.pictures import Picture, as_grey
-from models.defects.allowance import Filter, Response, without_belt
+from models.defects.baseline import Filter, Response, without_belt
+from models.defects.fixture import Aligned
 from models.defects.settings import Element
-from models.defects.standard import Placed
 
 GREY_LEVELS_PER_PX = 4
 """An element is as tall as its radius, at this rate."""
@@ -47,18 +47,18 @@ def opening(grey: np.ndarray, shape: Element, width_px: int) -> np.ndarray:
 
 @dataclass(eq=False)
 class Morphology(Filter):
-    LEAST_ALLOWANCE = 0.2
+    LEAST_BASELINE = 0.2
 
     element: Element
     element_px: int
     bright_part: bool = True
 
-    def respond(self, placed: Placed) -> Response:
-        grey = as_grey(without_belt(placed.view, self.bright_part)).astype(np.int16)
+    def respond(self, aligned: Aligned) -> Response:
+        grey = as_grey(without_belt(aligned.view, self.bright_part)).astype(np.int16)
         contrast = max(float(np.ptp(np.percentile(grey[::3, ::3], [1, 99]))), LEAST_CONTRAST)
         bright, dark = (
             cv2.GaussianBlur(side - opening(side, self.element, self.element_px), (3, 3), 0)
             for side in (grey, -grey)
         )
         heat = np.where(bright > dark, bright, -dark) * np.float32(1 / (LIMIT * contrast))
-        return Response(heat, placed.to_view)
+        return Response(heat, aligned.to_view)

@@ -24,7 +24,7 @@ GAINS = (0.5, 2.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Registration:
     correlation: float
     to_photo: Affine
 
@@ -39,7 +39,7 @@ class Coarse:
         self.grey = grey.astype(np.float32)
 
 
-def find_fit(golden: Picture, photo: Coarse) -> Fit:
+def find_fit(golden: Picture, photo: Coarse) -> Registration:
     """The rigid motion that takes the golden onto the photo. Other angles are tried only if need be."""
     moving, fixed = Coarse(golden, photo.step).grey, photo.grey
     best = _refine(moving, fixed, _centred(moving, fixed, 0))
@@ -55,10 +55,10 @@ def find_fit(golden: Picture, photo: Coarse) -> Fit:
         turned = max((_refine(moving, fixed, start.to_photo, 20) for start in starts), key=_merit)
         # A symmetric picture stays as it lies, unless turning it is clearly better.
         best = turned if 1 - turned.correlation < 0.8 * (1 - best.correlation) else best
-    return Fit(best.correlation, best.to_photo * [1, 1, photo.step])
+    return Registration(best.correlation, best.to_photo * [1, 1, photo.step])
 
 
-def _merit(fit: Fit) -> float:
+def _merit(fit: Registration) -> float:
     return fit.correlation
 
 
@@ -73,7 +73,7 @@ def _centred(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Affine:
     return motion
 
 
-def _shifted(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Fit:
+def _shifted(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Registration:
     """The best shift at one angle, by the correlation of the pictures' detail."""
     motion = _centred(moving, fixed, angle_deg)
     size = np.array([cv2.getOptimalDFTSize(side * 5 // 4) for side in size_of(fixed)])
@@ -84,10 +84,10 @@ def _shifted(moving: np.ndarray, fixed: np.ndarray, angle_deg: float) -> Fit:
     )
     _, best, _, place = cv2.minMaxLoc(fits)
     motion[:, 2] += (place + size // 2) % size - size // 2
-    return Fit(best / (cv2.norm(turned) + 1), motion)
+    return Registration(best / (cv2.norm(turned) + 1), motion)
 
 
-def _refine(moving: np.ndarray, fixed: np.ndarray, start: Affine, steps: int = 8) -> Fit:
+def _refine(moving: np.ndarray, fixed: np.ndarray, start: Affine, steps: int = 8) -> Registration:
     """Judged by the detail, since the outline of a board fits as well upside down."""
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 5e-4)
     # Turned beforehand, since OpenCV's ECC loses its way beyond a quarter turn.
@@ -95,13 +95,13 @@ def _refine(moving: np.ndarray, fixed: np.ndarray, start: Affine, steps: int = 8
     try:
         back = cv2.findTransformECC(fixed, turned, back, cv2.MOTION_EUCLIDEAN, until, None, 3)[1]
     except cv2.error:  # blank, or nothing alike
-        return Fit(0.0, start)
+        return Registration(0.0, start)
     motion = cv2.invertAffineTransform(back) @ np.vstack([start, [0, 0, 1]])
     shared = cv2.warpAffine(np.ones(moving.shape, np.uint8), motion, size_of(fixed))
     if cv2.countNonZero(shared) < LEAST_OVERLAP * min(moving.size, fixed.size):
-        return Fit(0.0, start)
+        return Registration(0.0, start)
     laid, seen = (_detail(each) * shared for each in (onto_view(moving, motion, size_of(fixed)), fixed))
-    return Fit(float(np.vdot(laid, seen)) / (cv2.norm(laid) * cv2.norm(seen) + 1), motion)
+    return Registration(float(np.vdot(laid, seen)) / (cv2.norm(laid) * cv2.norm(seen) + 1), motion)
 
 
 def lay_over(golden: Picture, photo: Picture, coarse: Coarse, to_photo: Affine) -> tuple[Picture, Picture]:

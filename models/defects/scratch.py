@@ -1,6 +1,6 @@
 """`scratch`: long thin marks, bright or dark, straight or bent, at any angle.
 
-A short stretch of a faint scratch looks like texture. So ridges are measured against the texture's own
+A short stretch of a faint scratch results like texture. So ridges are measured against the texture's own
 spread in that direction, and then summed along the best gently bending path through each pixel.
 """
 
@@ -13,10 +13,10 @@ import numpy as np
 from numba import njit
 
 from models.base.pictures import Picture, as_grey
-from models.defects.allowance import Filter, Response
+from models.defects.baseline import Filter, Response
 from models.defects.evidence import Heat, size_of
+from models.defects.fixture import Aligned
 from models.defects.settings import Shade
-from models.defects.standard import Placed
 
 DIRECTIONS = 12
 STEP_PX, ARM_STEPS = 8, 3
@@ -155,11 +155,11 @@ def scratch_heat(grey: Picture, mask: Picture, shade: Shade) -> Heat:
 
 @dataclass(eq=False)
 class Scratch(Filter):
-    LEAST_ALLOWANCE = 0.3
+    LEAST_BASELINE = 0.3
 
     shade: Shade = "any"
 
-    def respond(self, placed: Placed) -> Response:
+    def respond(self, aligned: Aligned) -> Response:
         return Response(
-            scratch_heat(as_grey(placed.view.image), placed.view.mask, self.shade), placed.to_view
+            scratch_heat(as_grey(aligned.view.image), aligned.view.mask, self.shade), aligned.to_view
         )

@@ -36,9 +36,9 @@ class LabelInspection(Settings):
     hole_mm: Tolerance | None = None
     """The least and greatest diameter of the largest hole."""
     area_x: Stretch = (0.0, 1.0)
-    """The inspected area, from the left of the standard picture, as shares of its width."""
+    """The inspected area, from the left of the aligned picture, as shares of its width."""
     area_y: Stretch = (0.0, 1.0)
-    """The inspected area, from the top of the standard picture, as shares of its height."""
+    """The inspected area, from the top of the aligned picture, as shares of its height."""
     detail: float = Field(1.0, ge=0.5, le=3)
     """2 lets `template` see defects of half the size on a large part, at four times the cost."""
     scratch_shade: Shade = "any"

@@ -14,10 +14,10 @@ import numpy as np
 
 from models.base.errors import BeltsortError
 from models.base.pictures import as_colour, as_grey
-from models.classifiers.stored import Stored
 from models.defects.evidence import Evidence, Heat, magnify, onto_view, size_of
-from models.defects.standard import Placed
-from models.features.histograms import gradient_cells
+from models.defects.fixture import Aligned
+from models.features.texture import gradient_cells
+from models.stored import Stored
 
 CELL_PX, DIRECTIONS = 8, 8
 MEAN_GREY = 100
@@ -31,18 +31,18 @@ SHADE_HUES_COVER = np.array([[0.7, 0.7, 0.7, 0], [4, -4, 0, 0], [0, -4, 4, 0], [
 """From blue, green, red and the mask, each as a share of its mean over the part."""
 
 
-def describe_cells(placed: Placed) -> np.ndarray:
+def describe_cells(aligned: Aligned) -> np.ndarray:
     """Rows × columns × features, whatever the exposure. The last feature grows with the mask."""
-    rows, columns = (side // CELL_PX for side in placed.mask.shape)
-    colour = as_colour(placed.image)
+    rows, columns = (side // CELL_PX for side in aligned.mask.shape)
+    colour = as_colour(aligned.image)
     # The belt's texture goes, but not its colour: then a slightly wrong mask hardly moves the part's edge.
-    near = cv2.dilate(placed.mask, None)
+    near = cv2.dilate(aligned.mask, None)
     belt = np.full_like(colour, cv2.mean(colour, cv2.dilate(near, None, iterations=2) & ~near)[:3])
-    shown = cv2.blur(placed.mask, (3, 3)) * np.float32(1 / 255)
+    shown = cv2.blur(aligned.mask, (3, 3)) * np.float32(1 / 255)
     colour = cv2.blendLinear(colour, belt, shown, 1 - shown)
-    mean = np.array(cv2.mean(colour, placed.mask)[:3]) + 1
+    mean = np.array(cv2.mean(colour, aligned.mask)[:3]) + 1
     gradients = gradient_cells(as_grey(colour), CELL_PX // 2, DIRECTIONS, signed=True)
-    layers = cv2.merge([colour, placed.mask])[: rows * CELL_PX, : columns * CELL_PX]
+    layers = cv2.merge([colour, aligned.mask])[: rows * CELL_PX, : columns * CELL_PX]
     layers = cv2.resize(layers, (2 * columns, 2 * rows), interpolation=cv2.INTER_AREA)
     layers = (layers / [*mean, 255]) @ SHADE_HUES_COVER.T
     cells = np.dstack([gradients[: 2 * rows, : 2 * columns] * (MEAN_GREY / mean.mean()), layers])
@@ -88,25 +88,25 @@ class Variation(Stored):
         nearest = (self._good_squares - (2 * along[:, None] @ self.good)[:, 0]).min(axis=1)
         return np.sqrt(np.maximum(nearest + np.square(along).sum(axis=1) + aside / self.noise, 0))
 
-    def look(self, placed: Placed) -> Evidence:
-        distances = self.distances(describe_cells(placed))
+    def run(self, aligned: Aligned) -> Evidence:
+        distances = self.distances(describe_cells(aligned))
 
         def heat() -> Heat:
             grid = np.zeros(self.places.shape, np.float32)
             grid[self.places] = distances
-            to_view = placed.to_view @ magnify(CELL_PX, CELL_PX)
+            to_view = aligned.to_view @ magnify(CELL_PX, CELL_PX)
             to_view[:, 2] -= (
-                placed.to_view[:, :2].sum(axis=1) * CELL_PX / 4
+                aligned.to_view[:, :2].sum(axis=1) * CELL_PX / 4
             )  # cells were picked, not averaged
             to_view[:, 2] -= to_view[:, :2].sum(axis=1)  # for the padding
-            drawn = onto_view(np.pad(grid, 1), to_view, size_of(placed.view.mask))
+            drawn = onto_view(np.pad(grid, 1), to_view, size_of(aligned.view.mask))
             return drawn * np.float32(distances.max() / max(drawn.max(), 1e-6))
 
-        return Evidence(float(distances.max()), heat, placed.to_view)
+        return Evidence(float(distances.max()), heat, aligned.to_view)
 
 
 def fit_variation(described: Sequence[np.ndarray], area: np.ndarray) -> Variation:
-    """`area` is the inspected area, the size of the standard picture."""
+    """`area` is the inspected area, the size of the aligned picture."""
     cells = np.array(described[:MOST_VIEWS])
     covered = cv2.dilate((cells[..., -1].mean(axis=0) > 0.25).astype(np.uint8), None)
     places = (covered & cv2.resize(area, size_of(covered), interpolation=cv2.INTER_NEAREST_EXACT)) > 0

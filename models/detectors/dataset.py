@@ -1,6 +1,7 @@
-"""Reads data sets in YOLO text format, and draws training scenes from them."""
+"""Data sets in YOLO text format: read, drawn on for training, and written from the samples."""
 
 import functools
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,19 +12,25 @@ import numpy as np
 import yaml
 
 from models.base.errors import BeltsortError
-from models.base.pictures import Picture, as_colour, list_pictures, read_picture
-from models.detectors.scenes import Scene, relit, turning, zoomed
-from models.detectors.shapes import shapes_of_boxes
-from models.samples import check_label
+from models.base.pictures import Picture, as_colour, list_pictures, read_picture, write_picture
+from models.base.progress import progress
+from models.detectors.detections import shapes_of_boxes
+from models.detectors.scenes import ComposedScenes, TrainingScene, relit, turning, zoomed
+from models.geometry import relative_scale, usual_scale
+from models.parts import Sample, View
+from models.samples.store import check_label
 
 HELD_OUT_FOLDERS = {"val", "valid", "validation", "test"}
 MOST_PICTURES = 200_000
 PICTURES_IN_MEMORY = 2000
 MOST_BOXES = 255
 
+VALIDATION_SHARE = 0.1
+LARGEST_PX = 1280
+
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Photo:
+class BoxedPhoto:
     path: Path
     classes: np.ndarray
     boxes: np.ndarray
@@ -91,7 +98,7 @@ def _read_boxes(path: Path | None, classes: int) -> np.ndarray:
     return np.array(rows).reshape(-1, 5)
 
 
-def read_dataset(folder: Path) -> tuple[list[str], list[Photo]]:
+def read_dataset(folder: Path) -> tuple[list[str], list[BoxedPhoto]]:
     """Boxes lie beside their picture, or under `labels` in place of `images`. No file means no parts."""
     if folder.suffix.lower() in (".yaml", ".yml") and folder.is_file():
         folder = folder.parent
@@ -109,7 +116,7 @@ def read_dataset(folder: Path) -> tuple[list[str], list[Photo]]:
         apart = "/labels/".join(f"/{beside}".rsplit("/images/", 1))[1:]
         rows = _read_boxes(files.get(apart) or files.get(beside), len(labels))
         held_out = not HELD_OUT_FOLDERS.isdisjoint(beside.split("/"))
-        photos.append(Photo(picture, rows[:, 0].astype(int), rows[:, 1:], held_out))
+        photos.append(BoxedPhoto(picture, rows[:, 0].astype(int), rows[:, 1:], held_out))
     if not any(len(photo.boxes) and not photo.held_out for photo in photos):
         raise BeltsortError(
             f"No training picture in {folder} has a box.",
@@ -121,7 +128,7 @@ def read_dataset(folder: Path) -> tuple[list[str], list[Photo]]:
 class DatasetScenes:
     """Windows on photos whose longer side is brought to `frame_px`, turned by quarters and relit."""
 
-    def __init__(self, labels: list[str], photos: Sequence[Photo], frame_px: int) -> None:
+    def __init__(self, labels: list[str], photos: Sequence[BoxedPhoto], frame_px: int) -> None:
         self.labels, self._photos = labels, photos
 
         @functools.lru_cache(PICTURES_IN_MEMORY)
@@ -131,7 +138,7 @@ class DatasetScenes:
 
         self._read = read
 
-    def draw(self, width: int, height: int, random: np.random.Generator) -> Scene:
+    def draw(self, width: int, height: int, random: np.random.Generator) -> TrainingScene:
         photo = self._photos[int(random.integers(len(self._photos)))]
         picture = self._read(photo.path)
         size, window = np.array(picture.shape[1::-1]), np.array([width, height])
@@ -152,4 +159,58 @@ class DatasetScenes:
         for number, part in enumerate(shown, 1):  # a box's corners are seldom on its part
             cv2.ellipse(owners, (corners[part].mean(0) - 0.5, 0.8 * extents[part], 0), number, cv2.FILLED)
         boxes = corners[shown].reshape(-1, 4)
-        return Scene(relit(image, random, 0.35), owners, photo.classes[shown], shapes_of_boxes(boxes), boxes)
+        return TrainingScene(
+            relit(image, random, 0.35), owners, photo.classes[shown], shapes_of_boxes(boxes), boxes
+        )
+
+
+def _split(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """By physical part. Only a kind that has a single part is on both sides."""
+    splits: dict[str, list[Sample]] = {"train": [], "val": []}
+    step = round(1 / VALIDATION_SHARE)
+    for label in sorted({sample.label for sample in samples}):
+        parts = [sample for sample in samples if sample.label == label]
+        splits["val"] += parts[::step]
+        splits["train"] += [part for number, part in enumerate(parts) if number % step] or parts
+    return splits
+
+
+def _box_lines(scene: TrainingScene) -> str:
+    size = np.tile(scene.image.shape[1::-1], 2)
+    boxes = np.clip(scene.boxes / size, 0, 1)
+    rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
+    return "".join(
+        f"{kind} {' '.join(f'{value:.5f}' for value in row)}\n"
+        for kind, row in zip(scene.classes, rows, strict=True)
+    )
+
+
+def export_dataset(samples: Sequence[Sample], belts: Sequence[View], folder: Path, pictures: int) -> None:
+    """Scenes as large as the camera's view of the belt. The folder appears whole, or not at all."""
+    if not samples:
+        raise BeltsortError("There are no samples to export.", "Teach some: beltsort teach LABEL SOURCE")
+    if folder.exists() and any(folder.iterdir()):
+        raise BeltsortError(f"{folder} is not empty.", "Name a new folder.")
+    mm_per_px, random = usual_scale(samples), np.random.default_rng(0)
+    size = np.array(belts[0].mask.shape[::-1]) * relative_scale(belts[0], mm_per_px) if belts else (640, 640)
+    zoom = min(1.0, LARGEST_PX / max(size))
+    width, height = (round(side * zoom) for side in size)
+    validated = max(1, round(pictures * VALIDATION_SHARE))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        draft = Path(scratch, "dataset")
+        for split, parts in _split(samples).items():
+            scenes = ComposedScenes(parts, belts, zoom, mm_per_px)
+            (draft / "labels" / split).mkdir(parents=True)
+            count = validated if split == "val" else pictures - validated
+            for number in progress(range(count), f"Composing {split}"):
+                scene = scenes.draw(width, height, random)
+                write_picture(draft / "images" / split / f"{number:06}.jpg", scene.image)
+                (draft / "labels" / split / f"{number:06}.txt").write_text(_box_lines(scene))
+        description = {"train": "images/train", "val": "images/val", "names": dict(enumerate(scenes.labels))}
+        (draft / "data.yaml").write_text(yaml.safe_dump(description, allow_unicode=True), "utf-8")
+        if folder.exists():  # it may be the working directory, which must stay the same folder
+            for entry in draft.iterdir():
+                entry.rename(folder / entry.name)
+        else:
+            draft.rename(folder)

@@ -9,9 +9,10 @@ import numpy as np
 
 from models.base.pictures import Picture, as_colour
 from models.detectors import votes
-from models.detectors.runtime import Network
-from models.detectors.scenes import belt_colour, relative_scale, zoomed
-from models.detectors.shapes import Detection, boxes_of, merge_boxes, moved, overlaps
+from models.detectors.detections import Detection, boxes_of, merge_boxes, moved, overlaps
+from models.detectors.scenes import belt_colour, zoomed
+from models.geometry import relative_scale
+from models.networks.runtime import Network
 from models.parts import View
 
 WINDOWS_PX = (64, 96, 128, 160, 192, 256, 384, 512)

@@ -13,9 +13,9 @@ import yaml
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.detectors.dataset import class_names
-from models.detectors.runtime import LiteNetwork, Network, OnnxNetwork, channels_first
-from models.detectors.settings import DeepSettings
-from models.detectors.shapes import Detection, merge_boxes
+from models.detectors.detections import Detection, merge_boxes
+from models.networks.runtime import LiteNetwork, Network, OnnxNetwork, channels_first
+from models.settings import DeepSettings
 
 MOST_BYTES = 2**30
 MOST_METADATA_BYTES = 2**20

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from models.base.pictures import Picture, as_colour
-from models.detectors.shapes import shape_of
+from models.detectors.detections import shape_of
+from models.geometry import long_axis, relative_scale
 from models.parts import Sample, View
 
 MOST_BELTS = 24
@@ -23,7 +24,7 @@ _TIGHT, _WITH_SHADOW = np.clip(_INSIDE_PX + 0.5, 0, 1), np.clip(_INSIDE_PX / 3 +
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scene:
+class TrainingScene:
     image: Picture
     owners: np.ndarray
     """For each pixel, 1 + the number of the part that it shows; 0 on the belt."""
@@ -36,17 +37,7 @@ class Scene:
 class Scenes(Protocol):
     labels: list[str]
 
-    def draw(self, width: int, height: int, random: np.random.Generator) -> Scene: ...
-
-
-def usual_scale(samples: Sequence[Sample]) -> float | None:
-    known = [view.mm_per_px for sample in samples for view in sample.views if view.mm_per_px]
-    return float(np.median(known)) if known else None
-
-
-def relative_scale(view: View, mm_per_px: float | None) -> float:
-    """How much to enlarge a view to bring it to the given scale."""
-    return view.mm_per_px / mm_per_px if view.mm_per_px and mm_per_px else 1.0
+    def draw(self, width: int, height: int, random: np.random.Generator) -> TrainingScene: ...
 
 
 def zoomed(picture: Picture, zoom: float) -> Picture:
@@ -80,7 +71,7 @@ class _CutOut:
         points = (cv2.findNonZero(view.mask).reshape(-1, 2) + 0.5) * zoom - 0.5
         self.centre = points.mean(0)
         self.spread = np.cov(points.T, bias=True)
-        self.angle = np.arctan2(2 * self.spread[0, 1], self.spread[0, 0] - self.spread[1, 1]) / 2
+        self.angle, _ = long_axis(*self.spread[np.triu_indices(2)])
         outlines, _ = cv2.findContours(view.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         outline = (np.concatenate(outlines).reshape(-1, 2) + 0.5) * zoom - 0.5 - self.centre
         self.rim = outline[np.linspace(0, len(outline), RIM_POINTS, endpoint=False).astype(int)]
@@ -89,7 +80,7 @@ class _CutOut:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Placed:
+class _LaidPart:
     kind: int
     angle: float
     rim: np.ndarray
@@ -99,7 +90,7 @@ class _Placed:
 
 
 class ComposedScenes:
-    """Taught parts at any angle: alone, touching and overlapping. Never mirrored: left is not right."""
+    """SampleTable parts at any angle: alone, touching and overlapping. Never mirrored: left is not right."""
 
     def __init__(
         self, samples: Sequence[Sample], belts: Sequence[View], zoom: float, mm_per_px: float | None
@@ -119,10 +110,10 @@ class ComposedScenes:
         areas_px = [np.mean([cv2.contourArea(cut.hull) for cut in kind]) for kind in self._kinds]
         self._room_px = 2.5 * np.mean(areas_px)
 
-    def draw(self, width: int, height: int, random: np.random.Generator, parts: int = 0) -> Scene:
+    def draw(self, width: int, height: int, random: np.random.Generator, parts: int = 0) -> TrainingScene:
         """With about so many parts; by default it is crowded."""
         image, owners = self._belt(width, height, random), np.zeros((height, width), np.uint8)
-        placed: list[_Placed] = []
+        placed: list[_LaidPart] = []
         most = int(np.clip(width * height / self._room_px, 4, 30))
         wanted = parts or random.integers(most // 2, most + 2)
         for _ in range(3 * wanted):
@@ -131,7 +122,9 @@ class ComposedScenes:
         if random.random() < 0.2:
             image = cv2.GaussianBlur(image, (5, 5), random.uniform(0.3, 0.9), sigmaY=random.uniform(0.3, 0.9))
         classes, shapes, boxes = zip(*((part.kind, part.shape, part.box) for part in placed), strict=True)
-        return Scene(relit(image, random, 0.2), owners, np.array(classes), np.array(shapes), np.array(boxes))
+        return TrainingScene(
+            relit(image, random, 0.2), owners, np.array(classes), np.array(shapes), np.array(boxes)
+        )
 
     def _belt(self, width: int, height: int, random: np.random.Generator) -> Picture:
         belt = self._belts[random.integers(len(self._belts))]
@@ -150,8 +143,8 @@ class ComposedScenes:
         return image
 
     def _place(
-        self, image: Picture, owners: np.ndarray, placed: list[_Placed], random: np.random.Generator
-    ) -> _Placed | None:
+        self, image: Picture, owners: np.ndarray, placed: list[_LaidPart], random: np.random.Generator
+    ) -> _LaidPart | None:
         """Tries one place for one more part."""
         kind = int(random.integers(len(self._kinds)))
         cut = self._kinds[kind][random.integers(len(self._kinds[kind]))]
@@ -189,10 +182,10 @@ class ComposedScenes:
         window[:] = cv2.blendLinear(colours, window, opacity, 1 - opacity)
         beneath[body] = len(placed) + 1
         shape = shape_of(centre + 0.5, warp @ cut.spread @ warp.T)
-        return _Placed(kind, angle, cut.rim @ warp.T + centre, shape, box, area_px)
+        return _LaidPart(kind, angle, cut.rim @ warp.T + centre, shape, box, area_px)
 
 
-def _touching(neighbour: _Placed, hull: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _touching(neighbour: _LaidPart, hull: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Where to put the centre of a part for it to lie against a neighbour, or a little over it."""
     at = random.integers(RIM_POINTS)
     along = neighbour.rim[(at + 1) % RIM_POINTS] - neighbour.rim[at - 1]

@@ -7,8 +7,8 @@ though its centre is belt, and the voters of a part are its share of a clump.
 
 import numpy as np
 
-from models.classifiers.choice import softmax
-from models.detectors.shapes import MOST_PARTS, Detection, axes_of, shape_of
+from models.classifiers.classifier import softmax
+from models.detectors.detections import MOST_PARTS, Detection, axes_of, shape_of
 
 CELL_PX = 4
 QUALITY, SHAPE, CLASSES = 0, slice(1, 6), slice(6, None)

@@ -8,16 +8,12 @@ import numpy as np
 from numba import njit
 
 from models.base.pictures import Picture, as_grey
-from models.features.gabor import gabor, gabor_mirror
-from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
-from models.features.pose import Pose, find_pose, straighten
-from models.features.shape import RIPPLES, rings, silhouette
-from models.features.thread import thread
+from models.features.shape import RIPPLES, rings, silhouette, thread
+from models.features.texture import gabor, gabor_mirror, hog, hog_mirror, lbp, lbp_mirror
+from models.geometry import Pose, find_pose, shrunk, straighten
 from models.parts import View
 from models.settings import FeatureSettings
 
-LARGEST_PX = 320
-"""A larger view is shrunk first, so that a part costs about the same on any camera."""
 FAINT_GRADIENT = 8.0
 """HOG does not blow up gradients below this, which are noise."""
 TIP_PX = 32
@@ -33,7 +29,7 @@ class Description:
     outline: np.ndarray
     aspects: np.ndarray
     """The first block, the outline's ripples and the thread, end to end."""
-    gauges: tuple[float, ...]
+    readings: tuple[float, ...]
     """Logarithms of length and width in pixels, brightness, and red and blue over green. NaN if not known."""
 
     @property
@@ -67,26 +63,15 @@ def describe(view: View, settings: FeatureSettings) -> Description:
         if settings.straighten:
             blocks["tip"] = _hog(straighten(grey, _tip_of(pose), (TIP_PX, TIP_PX)), TIP_PX // 4, settings)
 
-    gauges = [math.nan] * 5
+    readings = [math.nan] * 5
     if "size" in settings.use:
-        gauges[:2] = math.log(pose.length_px * shrink), math.log(pose.width_px * shrink)
+        readings[:2] = math.log(pose.length_px * shrink), math.log(pose.width_px * shrink)
     if "colour" in settings.use:
-        gauges[2] = math.log(brightness)
+        readings[2] = math.log(brightness)
         if not blue == green == red:
-            gauges[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
+            readings[3:] = math.log((red + DARK) / (green + DARK)), math.log((blue + DARK) / (green + DARK))
     aspects = np.concatenate([next(iter(blocks.values())), outline[-RIPPLES:], pitches])
-    return Description(blocks, outline, aspects, tuple(gauges))
-
-
-def shrunk(view: View) -> tuple[Picture, Picture, int]:
-    """The image and mask within LARGEST_PX, and how many times smaller they are."""
-    image, mask, shrink = np.ascontiguousarray(view.image), np.ascontiguousarray(view.mask), 1
-    while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 64:
-        image, mask = (
-            cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (image, mask)
-        )
-        mask, shrink = cv2.compare(mask, 127, cv2.CMP_GT), shrink * 2
-    return image, mask, shrink
+    return Description(blocks, outline, aspects, tuple(readings))
 
 
 def _tip_of(pose: Pose) -> Pose:

@@ -10,7 +10,7 @@ from beltsort.config import load_config
 from beltsort.wiring import load_setup
 from edge.cameras.sources import frames, open_camera
 from edge.journal.reader import JournalReader
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 
 @pytest.fixture(autouse=True)

@@ -11,9 +11,9 @@ from calibration.teach import Lesson
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from models.base.errors import BeltsortError
-from models.methods import settings_for
+from models.evaluation.methods import settings_for
 from models.parts import View
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 from models.settings import ClassifierSettings
 from tests.drawn_parts import drawn, photo, write_photos
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from edge.faults import Fault, FaultBoard
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 from tests.running_line import PATIENCE_S, until
 
 playwright = pytest.importorskip("playwright.sync_api")

@@ -1,6 +1,6 @@
 from beltsort.web import lesson as lessons
 from beltsort.web.lesson import LiveLesson
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 from tests.journal_parts import part, view
 from tests.running_line import until
 

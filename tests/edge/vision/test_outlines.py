@@ -11,7 +11,7 @@ from edge.vision.morphology import closed, opened
 from edge.vision.settings import SegmentationSettings
 from edge.vision.stills import find_parts
 from models.base.errors import BeltsortError
-from models.outline import measure
+from models.geometry import measure
 
 
 def belt(colour=(60, 60, 60), size=(300, 400)):

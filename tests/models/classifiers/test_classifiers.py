@@ -5,8 +5,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from models.base.files import load_bundle, save_bundle
-from models.classifiers.choice import Classifier, fit_classifier
-from models.classifiers.reduction import fit_reduction
+from models.classifiers.classifier import Classifier, fit_classifier, fit_reduction
 from models.classifiers.scorers import fit_bayes, fit_knn, fit_svm
 from models.settings import MethodSettings
 

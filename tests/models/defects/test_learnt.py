@@ -7,11 +7,11 @@ import pytest
 
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
-from models.defects import backend
+from models.defects.inspector import load_inspector
+from models.defects.learning import train_inspections
 from models.defects.marks import Mark, store_marked
 from models.defects.settings import LabelInspection
-from models.defects.standard import whole
-from models.parts import Sample
+from models.parts import Sample, whole_view
 from tests.defect_pictures import board, good_samples, near, part, photographed, steel
 
 TEMPLATE = LabelInspection(checks=["template"])
@@ -19,7 +19,7 @@ TEMPLATE = LabelInspection(checks=["template"])
 
 def learnt(samples, inspection=TEMPLATE, marked_dir=None):
     settings = {samples[0].label: inspection}
-    return backend.load(backend.train(samples, settings, marked_dir), settings)
+    return load_inspector(train_inspections(samples, settings, marked_dir), settings)
 
 
 @cache
@@ -29,19 +29,21 @@ def taught(kind):
 
 @pytest.mark.parametrize("kind", ["screw", "nut", "key", "coin"])
 def test_symmetric_and_two_faced_parts_pass_at_any_angle(kind):
-    reasons = [taught(kind).inspect(kind, [part(kind, look)[0]]).reason for look in range(1000, 1040)]
+    reasons = [taught(kind).inspect(kind, [part(kind, result)[0]]).reason for result in range(1000, 1040)]
     assert reasons.count(None) >= 38
 
 
 @pytest.mark.parametrize("kind", ["screw", "nut", "key", "coin"])
 @pytest.mark.parametrize("defect", ["scratch", "chip", "burr"])
 def test_damage_is_rejected_and_its_place_is_given_in_the_frame(kind, defect):
-    placed = 0
-    for look in range(2000, 2008):
-        view, place = part(kind, look, defect)
+    aligned = 0
+    for result in range(2000, 2008):
+        view, place = part(kind, result, defect)
         inspection = taught(kind).inspect(kind, [replace(view, origin=(300, 100))])
-        placed += inspection.reason == "defect" and near(inspection.defects[0], np.add(place, (300, 100)), 14)
-    assert placed >= 7
+        aligned += inspection.reason == "defect" and near(
+            inspection.defects[0], np.add(place, (300, 100)), 14
+        )
+    assert aligned >= 7
 
 
 def test_a_known_change_of_scale_needs_no_new_lesson():
@@ -56,7 +58,7 @@ def test_a_highlight_taken_for_a_hole_is_no_defect():
 
 
 def test_damaged_parts_among_the_good_are_named_and_not_learnt(caplog):
-    damaged = [Sample("nut", f"burred{look}", [part("nut", look, "burr")[0]]) for look in (4000, 4001)]
+    damaged = [Sample("nut", f"burred{result}", [part("nut", result, "burr")[0]]) for result in (4000, 4001)]
     inspector = learnt(good_samples("nut", 40) + damaged)
     assert "burred4000" in caplog.text and "too few" in caplog.text
     assert inspector.inspect("nut", damaged[0].views).reason == "defect"
@@ -76,8 +78,8 @@ def test_train_says_when_the_good_parts_leave_it_blind(caplog):
 def test_only_the_inspected_area_counts():
     inspector = learnt(good_samples("screw", 60), LabelInspection(checks=["template"], area_x=(0, 0.4)))
     reasons = {}
-    for look in range(5000, 5030):
-        view, (x, _) = part("screw", look, "scratch", angle_deg=0)
+    for result in range(5000, 5030):
+        view, (x, _) = part("screw", result, "scratch", angle_deg=0)
         reasons[x / view.mask.shape[1]] = inspector.inspect("screw", [view]).reason
     assert {reason for along, reason in reasons.items() if along < 0.3} == {"defect"}
     assert [reason for along, reason in reasons.items() if along > 0.65].count("defect") <= 1
@@ -87,16 +89,18 @@ def test_only_the_inspected_area_counts():
 def test_a_board_with_two_faces_is_learnt_from_a_few_photos(count):
     faces = [board(), cv2.circle(board(), (160, 120), 70, (230, 230, 230), 9)][:count]
     photos = [photographed(faces[n % len(faces)], n, shift=(n % 3, -n % 4))[0] for n in range(count)]
-    inspector = learnt([Sample("board", str(n), [whole(photo)]) for n, photo in enumerate(photos)])
+    inspector = learnt([Sample("board", str(n), [whole_view(photo)]) for n, photo in enumerate(photos)])
     for face in faces:
-        assert inspector.inspect("board", [whole(photographed(face, 50, 3, (5, 2))[0])]).reason is None
-    (defect,) = inspector.inspect("board", [whole(photographed(board([("open", 200, 270)]), 51)[0])]).defects
+        assert inspector.inspect("board", [whole_view(photographed(face, 50, 3, (5, 2))[0])]).reason is None
+    (defect,) = inspector.inspect(
+        "board", [whole_view(photographed(board([("open", 200, 270)]), 51)[0])]
+    ).defects
     assert near(defect, (200, 270), 0)
 
 
 def test_a_groove_that_every_good_surface_has_is_no_scratch():
     def grooved(seed, scratch=None):
-        return whole(cv2.line(steel(seed, scratch=scratch), (20, 0), (20, 200), 40, 2))
+        return whole_view(cv2.line(steel(seed, scratch=scratch), (20, 0), (20, 200), 40, 2))
 
     samples = [Sample("sheet", str(seed), [grooved(seed)]) for seed in range(15)]
     inspector = learnt(samples, LabelInspection(checks=["scratch"]))
@@ -106,13 +110,15 @@ def test_a_groove_that_every_good_surface_has_is_no_scratch():
 
 
 def test_marked_parts_name_the_defects_and_the_model_survives_its_file(tmp_path):
-    for look in range(6000, 6040):
-        kind = ("chip", "burr")[look % 2]
-        view, (x, y) = part("washer", look, kind)
+    for result in range(6000, 6040):
+        kind = ("chip", "burr")[result % 2]
+        view, (x, y) = part("washer", result, kind)
         store_marked(tmp_path / "washer", view, [Mark(kind, (x - 14, y - 14, 28, 28))])
     settings = {"washer": LabelInspection(checks=["template", "morphology"])}
-    save_bundle(tmp_path / "model", backend.train(good_samples("washer", 40), settings, tmp_path), "model", 1)
-    inspector = backend.load(load_bundle(tmp_path / "model", "model", 1), settings)
+    save_bundle(
+        tmp_path / "model", train_inspections(good_samples("washer", 40), settings, tmp_path), "model", 1
+    )
+    inspector = load_inspector(load_bundle(tmp_path / "model", "model", 1), settings)
     kinds = ["chip", "burr"] * 5
     found = [inspector.inspect("washer", [part("washer", 7000 + n, k)[0]]) for n, k in enumerate(kinds)]
     assert all(each.reason == "defect" for each in found)
@@ -121,16 +127,16 @@ def test_marked_parts_name_the_defects_and_the_model_survives_its_file(tmp_path)
 
 
 def test_a_model_is_refused_if_it_would_not_inspect_as_the_config_says():
-    bundle = backend.train(good_samples("nut", 1), {"nut": TEMPLATE})
+    bundle = train_inspections(good_samples("nut", 1), {"nut": TEMPLATE})
     for stored, settings in [
         (bundle, {"nut": LabelInspection(checks=["template", "scratch"])}),
         (bundle, {"Nut": TEMPLATE}),
         (Bundle(), {"nut": TEMPLATE}),
     ]:
         with pytest.raises(BeltsortError):
-            backend.load(stored, settings)
+            load_inspector(stored, settings)
     gauged = {"nut": LabelInspection(checks=["template"], hole_mm=(1, 2)), "untaught": TEMPLATE}
-    assert backend.load(bundle, gauged).inspect("nut", [part("nut", 1)[0]]).reason == "size"
+    assert load_inspector(bundle, gauged).inspect("nut", [part("nut", 1)[0]]).reason == "size"
 
 
 def test_a_stain_of_the_same_brightness_is_seen_by_its_colour():

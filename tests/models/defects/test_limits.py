@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from models.defects.gauging import dimensions_mm, gauge
+from models.defects.inspector import dimensions_mm, gauge
 from models.defects.limits import learn_limits
 from models.defects.settings import LabelInspection
 from models.parts import View

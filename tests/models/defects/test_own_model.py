@@ -2,13 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from models.backends import load_model, train_model
 from models.base.errors import BeltsortError
 from models.defects.settings import LabelInspection
-from models.detectors import backend as deep
-from models.detectors.settings import DeepSettings
-from models.samples import SampleStore
-from models.settings import ClassifierSettings
+from models.detectors import recognisers as deep
+from models.model import load_model, train_model
+from models.samples.store import SampleStore
+from models.settings import ClassifierSettings, DeepSettings
 from tests.drawn_parts import drawn
 
 TEMPLATE = LabelInspection(checks=["template"])

@@ -8,14 +8,14 @@ from models.defects.checks import untaught_checks
 from models.defects.inspector import examine
 from models.defects.morphology import element_heights, opening
 from models.defects.settings import LabelInspection
-from models.defects.standard import whole
+from models.parts import whole_view
 from tests.defect_pictures import RESIN, board, near, photographed, steel
 
 DEFECTS = [("open", 150, 90), ("spur", 200, 150), ("bite", 120, 200)]
 
 
 def defects_in(photo, golden=None, **keys):
-    view = whole(photo, 0.1)
+    view = whole_view(photo, 0.1)
     return examine(
         [view], untaught_checks(LabelInspection(**keys), view, golden), None, {}
     ).inspection.defects

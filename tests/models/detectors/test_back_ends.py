@@ -14,14 +14,13 @@ from beltsort.wiring import build_line
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import score
-from models.backends import load_model, read_model, train_model
+from models.backends import fit_recogniser, load_recogniser
 from models.base.errors import BeltsortError
-from models.detectors import backend
-from models.detectors.export import export_dataset
-from models.detectors.settings import DeepSettings
+from models.detectors.dataset import export_dataset
+from models.model import load_model, read_model, train_model
 from models.parts import View
-from models.samples import SampleStore
-from models.settings import ClassifierSettings
+from models.samples.store import SampleStore
+from models.settings import ClassifierSettings, DeepSettings
 
 pytest.importorskip("torch")
 KINDS = ("key", "nut", "screw")
@@ -61,7 +60,7 @@ def yolo_bundle(hybrid_file):
 
 @pytest.mark.parametrize("provider", [None, "cpu"])
 def test_yolo_names_unseen_parts_in_int8_and_in_onnx(yolo_bundle, lay, provider):
-    assert right_alone(backend.load(yolo_bundle, settings("yolo", provider=provider)), lay) >= 0.9
+    assert right_alone(load_recogniser(yolo_bundle, settings("yolo", provider=provider)), lay) >= 0.9
 
 
 def test_the_detector_is_int8_throughout_and_takes_black_to_white(yolo_bundle):
@@ -72,7 +71,7 @@ def test_the_detector_is_int8_throughout_and_takes_black_to_white(yolo_bundle):
 
 
 def test_training_refuses_an_int8_network_that_is_worse(yolo_bundle):
-    from models.detectors.conversion import check_int8
+    from models.detectors.train.fitting import check_int8
 
     answers = iter([np.arange(100) < 98, np.arange(100) < 90])
     with pytest.raises(BeltsortError, match="gets 98 right and int8 90"):
@@ -87,7 +86,7 @@ def test_yolo_serves_another_scale(yolo_bundle, lay):
         )
         return View(image, mask, view.mm_per_px / 3)
 
-    assert right_alone(backend.load(yolo_bundle, settings("yolo")), enlarged) >= 0.9
+    assert right_alone(load_recogniser(yolo_bundle, settings("yolo")), enlarged) >= 0.9
 
 
 def test_hybrid_sorts_touching_parts_and_gives_none_a_wrong_label(hybrid, lay):
@@ -124,7 +123,9 @@ def test_hybrid_leaves_parts_that_lie_alone_to_the_svm(hybrid, lay):
 
 @pytest.mark.parametrize("name", ["yolo", "hybrid"])
 def test_an_untaught_part_gets_an_answer_with_no_label(yolo_bundle, lay, name):
-    recogniser = backend.load(replace(yolo_bundle, meta=yolo_bundle.meta | {"backend": name}), settings(name))
+    recogniser = load_recogniser(
+        replace(yolo_bundle, meta=yolo_bundle.meta | {"backend": name}), settings(name)
+    )
     for look in UNSEEN:
         assert {answer.label for answer in recogniser.recognise([lay("coin", look=look)])} == {None}
         labels = [answer.label for answer in recogniser.recognise([lay("coin", "screw", look=look)])]
@@ -136,7 +137,7 @@ def test_an_untaught_part_gets_an_answer_with_no_label(yolo_bundle, lay, name):
 
 def test_the_line_runs_the_detector_without_torch(hybrid_file):
     script = (
-        "import sys, pathlib; from models.backends import load_model, ClassifierSettings;"
+        "import sys, pathlib; from models.model import load_model, ClassifierSettings;"
         "load_model(pathlib.Path(sys.argv[1]), ClassifierSettings(backend='hybrid'));"
         "assert not {'torch', 'onnxruntime', 'sklearn'} & set(sys.modules)"
     )
@@ -146,7 +147,7 @@ def test_the_line_runs_the_detector_without_torch(hybrid_file):
 @pytest.mark.parametrize(("name", "layers"), [("cnn", 2), ("cnn-svm", 4)])
 def test_the_cnns_name_unseen_parts_and_reject_strangers(samples, lay, name, layers):
     chosen = settings(name, steps=50, cnn_layers=layers)
-    recogniser = backend.load(backend.train(name, samples, [], chosen), chosen)
+    recogniser = load_recogniser(fit_recogniser(samples, [], chosen)[0], chosen)
     assert right_alone(recogniser, lay) >= 0.9
     assert recogniser.recognise([lay("coin")])[0].label is None
 
@@ -154,6 +155,6 @@ def test_the_cnns_name_unseen_parts_and_reject_strangers(samples, lay, name, lay
 def test_faster_rcnn_takes_a_few_steps_on_a_data_set_and_runs_from_onnx(tmp_path, samples, lay):
     export_dataset(samples[::10], [], tmp_path / "set", 6)
     chosen = settings("faster-rcnn", steps=10, pretrained=False, dataset=tmp_path / "set")
-    recogniser = backend.load(backend.train("faster-rcnn", [], [], chosen), chosen)
+    recogniser = load_recogniser(fit_recogniser([], [], chosen)[0], chosen)
     assert recogniser.labels == list(KINDS)
     assert {answer.label for answer in recogniser.recognise([lay("nut")])} == {None}  # it has learnt nothing

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.detectors import votes
-from models.detectors.clumps import share_out
+from models.detectors.detections import Detection, axes_of, boxes_of, merge_boxes, shape_of, shapes_of_boxes
 from models.detectors.finders import RCNN_PX, AroundBlob, RcnnFinder
-from models.detectors.shapes import Detection, axes_of, boxes_of, merge_boxes, shape_of, shapes_of_boxes
+from models.detectors.pieces import share_out
 from models.parts import View
 
 

@@ -3,16 +3,19 @@
 import numpy as np
 import pytest
 
-from models.detectors.runtime import LiteNetwork, OnnxNetwork
-from models.detectors.settings import DeepSettings
+from models.networks.runtime import LiteNetwork, OnnxNetwork
+from models.settings import DeepSettings
 
 torch = pytest.importorskip("torch")
 
-from models.detectors import rcnn_training  # noqa: E402
-from models.detectors.cnn_training import Cnn  # noqa: E402
-from models.detectors.conversion import convert  # noqa: E402
-from models.detectors.fitting import as_batch, to_onnx  # noqa: E402
-from models.detectors.yolo_training import Yolo  # noqa: E402
+from models.detectors.train import rcnn  # noqa: E402
+from models.detectors.train.cnn import Cnn  # noqa: E402
+from models.detectors.train.fitting import (  # noqa: E402
+    as_batch,
+    convert,
+    to_onnx,
+)
+from models.detectors.train.yolo import Yolo  # noqa: E402
 
 CPU = torch.device("cpu")
 
@@ -45,11 +48,11 @@ def test_int8_and_onnx_answer_as_torch_does(make, shape, run_at):
 
 def test_the_exported_faster_rcnn_finds_what_torchvisions_does():
     torch.manual_seed(0)
-    network = rcnn_training.faster_rcnn(classes=2, pretrained=False).eval()
+    network = rcnn.faster_rcnn(classes=2, pretrained=False).eval()
     for layer in (network.rpn.head.cls_logits, network.roi_heads.box_predictor.cls_score):
         torch.nn.init.normal_(layer.weight, std=1.0)  # or all scores tie
     example, picture = noise(1, 160, 160, 3), noise(1, 256, 256, 3)
-    content = to_onnx(rcnn_training.Exportable(network), as_batch(example, CPU).contiguous(), any_size=True)
+    content = to_onnx(rcnn.Exportable(network), as_batch(example, CPU).contiguous(), any_size=True)
     boxes, classes, scores = OnnxNetwork(content.tobytes(), DeepSettings()).run(picture[0])
     network.transform.min_size = (256,)  # or it would shrink the picture, and the parts with it
     with torch.no_grad():

@@ -6,7 +6,7 @@ from models.base.errors import BeltsortError
 from models.base.pictures import read_picture
 from models.detectors.dataset import DatasetScenes, read_dataset
 from models.detectors.scenes import ComposedScenes
-from models.samples import SampleStore
+from models.samples.store import SampleStore
 
 BOX = "1 0.5 0.25 0.2 0.1\n"
 

@@ -9,14 +9,13 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from models.base.errors import BeltsortError
-from models.detectors.backend import load_own
+from models.detectors.detections import boxes_of
 from models.detectors.finders import OnFrame
 from models.detectors.foreign import open_foreign
-from models.detectors.runtime import LiteNetwork
-from models.detectors.settings import DeepSettings
-from models.detectors.shapes import boxes_of
+from models.detectors.recognisers import load_own
+from models.networks.runtime import LiteNetwork
 from models.parts import View
-from models.settings import ClassifierSettings
+from models.settings import ClassifierSettings, DeepSettings
 
 SIDE = 64
 NAMES = {0: "nut", 1: "bolt", 2: "Mütter's"}

@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from models.evaluation.methods import FEATURES, settings_for
 from models.features.describe import describe
-from models.features.gabor import gabor, gabor_mirror
-from models.features.histograms import hog, hog_mirror, lbp, lbp_mirror
-from models.features.pose import find_pose, straighten
-from models.methods import FEATURES, settings_for
+from models.features.texture import gabor, gabor_mirror, hog, hog_mirror, lbp, lbp_mirror
+from models.geometry import find_pose, straighten
 from models.parts import View
 from models.settings import ClassifierSettings, FeatureSettings
 from tests.drawn_parts import WHITE, drawn
@@ -65,7 +64,7 @@ def test_a_huge_view_is_measured_at_its_true_size():
             for each in (small.image, small.mask)
         )
     )
-    assert describe(huge, DEFAULT).gauges[0] - describe(small, DEFAULT).gauges[0] == pytest.approx(
+    assert describe(huge, DEFAULT).readings[0] - describe(small, DEFAULT).readings[0] == pytest.approx(
         math.log(8), abs=0.02
     )
 

@@ -1,0 +1,1 @@
+"""Runs networks, and writes them in int8, with no torch."""
