@@ -12,6 +12,9 @@ umask 022
 SOURCE=$(realpath "$(dirname "$0")/..")
 SOURCE_FILES=(pyproject.toml README.md LICENSE beltsort calibration edge models deploy systemd docs)
 PREFIX=/opt/beltsort
+EXTRAS=genicam,yolo,onnx,plc
+PYTHON_ARCHIVE=python-$(uname -m).tar.gz
+PIP_OPTIONS=(--no-cache-dir --disable-pip-version-check --only-binary :all: --constraint "$SOURCE/deploy/pins.txt")
 SYSTEM_FILES=(
     "systemd/beltsort@.service 644 /etc/systemd/system/beltsort@.service"
     "deploy/70-beltsort.rules 644 /etc/udev/rules.d/70-beltsort.rules"
@@ -27,45 +30,44 @@ pack_source() {
         --mode=u+rw,go+rX,go-w --exclude=__pycache__ "${SOURCE_FILES[@]}"
 }
 
-has_picamera() { python3 -c 'import picamera2' 2>/dev/null; }
-
-pins() {
-    if has_picamera && python3 -c 'import numpy; exit(numpy.__version__ >= "2")'; then
-        grep -vE "^($(sed -n 's/==.*//p' "$SOURCE/deploy/pins-numpy1.txt" | paste -sd'|'))==" "$SOURCE/deploy/pins.txt"
-        cat "$SOURCE/deploy/pins-numpy1.txt"
-    else
-        cat "$SOURCE/deploy/pins.txt"
-    fi
+need_64_bits() {
+    [[ $(getconf LONG_BIT) == 64 ]] ||
+        fail "beltsort needs a 64-bit system." "Use a 64-bit Debian 12 or 13, Pi OS, or Ubuntu 22.04 or 24.04."
 }
 
-need_python() {
-    python3 -c 'import sys; exit(not (3, 10) <= sys.version_info[:2] <= (3, 13) or sys.maxsize < 2**32)' ||
-        fail "beltsort needs a 64-bit python3 from 3.10 to 3.13." "Use a 64-bit Debian 12 or 13, or Ubuntu 22.04 or 24.04."
-    # genicam links against libpython, which a minimal system lacks.
-    local library packages
-    library=libpython$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-    packages=(python3-venv "$library")
-    if ! python3 -c "import ctypes, ensurepip; ctypes.CDLL('$library.so.1.0')" 2>/dev/null; then
-        { apt-get -q update && DEBIAN_FRONTEND=noninteractive apt-get -qy install "${packages[@]}"; } >&2 ||
-            fail "Could not install ${packages[*]}." "Install these system packages, then run this again."
+# Each release has a Python of its own, so that no upgrade of the system or of beltsort changes one that works.
+bring_python() {
+    if [[ -d $SOURCE/wheels ]]; then
+        [[ -e $SOURCE/$PYTHON_ARCHIVE ]] ||
+            fail "This bundle has no $PYTHON_ARCHIVE." "Make it on a machine with this type of processor, and copy it whole."
+        tar -xf "$SOURCE/$PYTHON_ARCHIVE" --no-same-owner -C "$1"
+    else
+        bash "$SOURCE/deploy/fetch.sh" python "$1/python" "$PREFIX/current/python"
     fi
+    chmod -R a+rX,go-w "$1/python"
 }
 
 build_release() {
-    local release=$1 options=()
+    local release=$1
     say "Installing $release"
+    need_64_bits
     rm -rf "$release"
     mkdir -p "$release/source"
     pack_source | tar -x -C "$release/source"
     chmod +x "$release/source/deploy/install.sh" # a FAT stick may have lost that
     pack_source | tar -x -C "$WORK" # pip litters the folder that it builds in
-    if has_picamera; then options=(--system-site-packages); fi
-    python3 -m venv "${options[@]}" "$release/venv"
+    bring_python "$release"
+    # conda-forge's build has its own list of certificate authorities, which lacks the one of a plant's broker.
+    if [[ -d $release/python/ssl ]]; then ln -sf /etc/ssl/certs/ca-certificates.crt "$release/python/ssl/cert.pem"; fi
+    "$release/python/bin/python3" -m venv "$release/venv"
     if [[ -d $SOURCE/wheels ]]; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=$SOURCE/wheels; fi
-    "$release/venv/bin/pip" install --no-cache-dir --disable-pip-version-check -r <(pins) "$WORK" >&2 ||
+    "$release/venv/bin/pip" install "${PIP_OPTIONS[@]}" "${WORK}[$EXTRAS]" >&2 ||
         fail "pip could not install beltsort; nothing was changed." "Check the network and the free space, or use an offline bundle."
-    say "Compiling the hot loops, and sorting a simulated belt as a test"
-    (cd "$release" && NUMBA_CACHE_DIR=$release/compiled venv/bin/python -m beltsort.service.precompile) >&2 ||
+    # genicam links against libpython, and looks for it in its own folder.
+    ln -s "$release"/python/lib/libpython3.*.so.1.0 "$release"/venv/lib/python3.*/site-packages/genicam/
+    say "Compiling the hot loops, and sorting a simulated belt and a video of it as a test"
+    (cd "$release" && venv/bin/python -c 'import ai_edge_litert.interpreter, harvesters.core, paho.mqtt' &&
+        NUMBA_CACHE_DIR=$release/compiled venv/bin/python -m beltsort.service.precompile) >&2 ||
         fail "The new release failed its test; nothing was changed." "The lines above say why."
     sync -f "$release"
     touch "$release/whole"
@@ -141,10 +143,9 @@ install_or_upgrade() {
         for folder in /etc/beltsort/*/; do stations+=("$(basename "$folder")"); done
         ((${#stations[@]})) || stations=(line1)
     fi
-    need_python
     id beltsort &>/dev/null || useradd --system --user-group --home-dir /nonexistent --shell /usr/sbin/nologin beltsort
     release=$PREFIX/releases/$(sed -n 's/^__version__ = "\(.*\)"/\1/p' "$SOURCE/beltsort/__init__.py")
-    release+=-$({ pack_source; python3 -c 'import sys; print(sys.version_info[:2])'; pins; } | sha256sum | cut -c1-8)
+    release+=-$(pack_source | sha256sum | cut -c1-8)
     [[ -e $release/whole ]] || build_release "$release"
     if [[ $PREFIX/current -ef $release ]]; then place_system_files; else switch_to "$release"; fi
     # Files may have been copied in by another user.
@@ -156,6 +157,9 @@ install_or_upgrade() {
     for folder in "$PREFIX"/releases/*; do
         [[ $folder -ef $PREFIX/current || $folder -ef $PREFIX/previous ]] || rm -rf "$folder"
     done
+    if [[ -e /lib/udev/rules.d/85-brltty.rules ]]; then
+        say "brltty takes CH340 and FTDI serial ports for braille displays. If nobody here uses one: sudo apt remove brltty"
+    fi
     say "beltsort $(basename "$release") is installed."
 }
 
@@ -170,25 +174,28 @@ uninstall() {
     for unit in /etc/systemd/system/*.wants/beltsort@*; do systemctl -q disable "$(basename "$unit")"; done
     systemctl stop 'beltsort@*'
     for entry in "${SYSTEM_FILES[@]}"; do rm -f "${entry##* }"; done
-    rm -rf "$PREFIX"
+    rm -rf "$PREFIX" /var/cache/beltsort
     systemctl daemon-reload
     echo "Removed beltsort. /etc/beltsort, /var/lib/beltsort and the user who owns them are kept."
 }
 
 bundle() {
     [[ ! -e $1 ]] || fail "$1 is already there." "Name a new folder."
-    need_python
-    python3 -m venv "$WORK/venv"
-    "$WORK/venv/bin/pip" download --disable-pip-version-check --only-binary :all: -d "$WORK/wheels" -r <(pins) setuptools >&2
+    need_64_bits
+    pack_source | tar -x --no-same-owner -C "$WORK"
+    bring_python "$WORK"
+    tar -czf "$WORK/$PYTHON_ARCHIVE" -C "$WORK" python # a FAT stick holds no links
+    "$WORK/python/bin/python3" -m venv "$WORK/venv"
+    "$WORK/venv/bin/pip" download "${PIP_OPTIONS[@]}" -d "$WORK/wheels" "${WORK}[$EXTRAS]" setuptools >&2
     mkdir -p "$1"
     pack_source | tar -x --no-same-owner -C "$1"
-    mv "$WORK/wheels" "$1"
+    cp -r "$WORK/wheels" "$WORK/$PYTHON_ARCHIVE" "$1"
     echo "Copy $1 to the station, and there run: sudo bash $(basename "$1")/deploy/install.sh"
 }
 
 as_root() {
     ((EUID == 0)) || fail "This needs root." "Run it with sudo."
-    [[ -d /run/systemd/system ]] || fail "systemd does not run this machine." "Without it, use pip install and beltsort run."
+    [[ -d /run/systemd/system ]] || fail "systemd does not run this machine." "Without it, install it as in the README, and use beltsort run."
     exec 9>/run/beltsort-install.lock
     flock 9
     "$@"

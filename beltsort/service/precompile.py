@@ -1,12 +1,17 @@
-"""The installer's rehearsal: teaches, inspects and sorts a simulated belt, in colour and in grey.
+"""The installer's rehearsal: teaches, inspects and sorts a simulated belt, in colour and in grey,
+and then does so from video files, by a user's commands.
 
 That leaves each hot loop compiled in numba's cache, and shows that the release works on this machine.
 """
 
+import json
 import logging
+import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -42,12 +47,42 @@ def rehearse(scene: Scene, data_dir: Path) -> int:
     return sum(part.record.label is not None for step in steps for part in step.parts)
 
 
+def rehearse_videos(folder: Path) -> int:
+    """How many parts were recognised."""
+
+    def beltsort(*arguments: str) -> None:
+        command = [sys.executable, "-m", "beltsort", *arguments]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"beltsort {' '.join(arguments)} failed:\n{done.stderr}")
+
+    def film(file: str, kinds: list[str], seed: int) -> None:
+        belt = {"size": SCENE.size, "mm_per_px": SCENE.mm_per_px, "speed_mm_s": SCENE.speed_mm_s}
+        sim = belt | {"kinds": kinds, "parts": SCENE.count, "seed": seed}
+        (folder / "filming.yaml").write_text(json.dumps({"camera": {"source": "sim"}, "sim": sim}))
+        beltsort("record", file, "--lossy", "--config", "filming.yaml")
+
+    for seed, kind in enumerate(SCENE.kinds, 1):
+        film(f"{kind}.avi", [kind], seed)
+        beltsort("teach", kind, f"{kind}.avi")
+    beltsort("train")
+    film("mixed.avi", list(SCENE.kinds), 0)
+    beltsort("replay", "mixed.avi", "--parts", "parts.jsonl", "--annotate", "seen.mp4")
+    records = map(json.loads, (folder / "parts.jsonl").read_text().splitlines())
+    return sum(record["label"] is not None for record in records)
+
+
 def main() -> None:
     logging.basicConfig(level=logging.ERROR)
-    for grey in False, True:
+    rehearsals: dict[str, Callable[[Path], int]] = {
+        "Colour": partial(rehearse, SCENE),
+        "Grey": partial(rehearse, replace(SCENE, grey=True)),
+        "Video": rehearse_videos,
+    }
+    for name, rehearsal in rehearsals.items():
         with tempfile.TemporaryDirectory() as folder:
-            recognised = rehearse(replace(SCENE, grey=grey), Path(folder))
-        print(f"{'Grey' if grey else 'Colour'}: recognised {recognised} of {SCENE.count} parts.")
+            recognised = rehearsal(Path(folder))
+        print(f"{name}: recognised {recognised} of {SCENE.count} parts.")
         if recognised < (SCENE.count or 0) / 2:
             sys.exit("That is too few: this release does not work on this machine.")
 

@@ -1,10 +1,12 @@
 #!/bin/bash
 # installer.sh WORK_FOLDER: tries the installer, the hardened unit and the Ansible role on a fresh Debian 12
 # with systemd as PID 1 and no network. It changes nothing outside WORK_FOLDER, and stops at the first failure.
-# Needs root, python3 3.11, mmdebstrap, systemd-container, openssh-client and ansible-core.
+# Run it in a git checkout on Debian 12. It needs root, python3-venv, libpython3.11, mmdebstrap, systemd-container,
+# openssh-client and ansible-core.
 # shellcheck disable=SC2016
 set -euo pipefail
 deploy=$(realpath "$(dirname "$0")/..")
+RELEASED=d0a55ec
 mkdir -p "${1:?Name a work folder}"
 cd "$1"
 
@@ -21,11 +23,17 @@ inside() {
 
 step "Boot a fresh system, and bring it an offline bundle"
 [[ -e base ]] || mmdebstrap --quiet --variant=minbase \
-    --include=systemd-sysv,dbus,udev,python3-venv,libpython3.11,openssh-server,socat,procps bookworm base
+    --include=systemd-sysv,dbus,udev,python3-venv,python3-numpy,libpython3.11,openssh-server,socat,procps bookworm base
 rm -rf root key key.pub known_hosts
 cp -a base root
 "$deploy/install.sh" --bundle root/root/bundle 2>bundle.log
 du -sh root/root/bundle
+if [[ ! -e released-bundle ]]; then
+    mkdir -p released
+    git -C "$deploy/.." archive $RELEASED | tar -x -C released
+    PATH=/usr/bin:$PATH released/deploy/install.sh --bundle released-bundle &>>bundle.log
+fi
+cp -al released-bundle root/root
 ssh-keygen -q -t ed25519 -N '' -f key
 install -D -m 600 key.pub root/root/.ssh/authorized_keys
 "$deploy/trials/own-cgroup.sh" systemd-nspawn -q --register=no --keep-unit --console=passive -b -D "$PWD/root" &
@@ -83,7 +91,30 @@ inside 'mkdir /etc/beltsort/line2
     /root/bundle/deploy/install.sh line2
     [[ $(stat -c %U data/model.npz) == beltsort ]]
     soon "beltsort status -c ../line2/config.yaml | grep -E \"^Frames +[1-9]\""
-    systemctl -q disable --now beltsort@line2'
+    systemctl -q stop beltsort@line2'
+
+step "It takes up a Pi camera once the system's Python has picamera2, here a double, and after a crash of that"
+inside 'echo "{camera: {source: \"picamera:0\"}, web: {listen: \"127.0.0.1:8081\"}}" >../line2/config.yaml
+    systemctl start beltsort@line2
+    status() { beltsort status -c ../line2/config.yaml; }
+    soon "status | grep \"apt install python3-picamera2\""
+    cat >/usr/lib/python3/dist-packages/picamera2.py <<END
+import time, numpy
+class Picamera2:
+    camera_controls = {}
+    global_camera_info = lambda: [{"Model": "imx296", "Id": "/base"}]
+    __init__ = configure = create_video_configuration = start = close = lambda *_, **__: None
+    capture_metadata = lambda *_, wait: {"FrameDuration": 33333, "SensorTimestamp": time.monotonic_ns()}
+    capture_arrays = lambda *_, wait: ([numpy.zeros((720, 1280, 3), "u1")], Picamera2.capture_metadata(wait=wait))
+    wait = lambda _, job, timeout: time.sleep(1 / 30) or job
+END
+    soon "status | grep -E \"^Frames +[1-9]\""
+    helper() { pgrep -u beltsort -f "^/usr/bin/python3 .*PiDevice"; }
+    first=$(helper)
+    kill -KILL "$first"
+    soon "helper | grep -vx $first && ! status | grep camera_lost"
+    systemctl -q disable --now beltsort@line2
+    if helper; then false; fi'
 
 step "Killed, and then hung: each time the gates are closed and the line comes back"
 inside 'for signal in "KILL" "STOP --kill-who=main"; do
@@ -154,5 +185,30 @@ inside 'cp -al "$(readlink /opt/beltsort/current)" /root/spare # only saves buil
     "$release/source/deploy/install.sh"
     soon "show StatusText | grep \"^sorting.*coins\""
     beltsort report'
+
+step "A station of the last release is upgraded, rolled back and upgraded again, and sorts on what it was taught"
+inside 'installer=$(readlink /opt/beltsort/current)/source/deploy/install.sh
+    systemctl stop beltsort@line1
+    find data/ -mindepth 1 -delete
+    /root/released-bundle/deploy/install.sh 2> >(tail -n 3 >&2)
+    for kind in screw coin; do
+        sed "s/screw, coin]/$kind]/" config.yaml >/tmp/config.yaml
+        echo "data_dir: $PWD/data" >>/tmp/config.yaml
+        beltsort teach $kind --count 12 -c /tmp/config.yaml
+    done
+    beltsort train >/dev/null
+    systemctl start beltsort@line1
+    sorts_on() {
+        [[ $(readlink "/proc/$(show MainPID)/exe") == */python$1 ]]
+        heard=$(grep -c "ON 1" /root/heard)
+        soon "((\$(grep -c \"ON 1\" /root/heard) > heard + 1)) && show StatusText | grep ^sorting"
+    }
+    sorts_on 3.11
+    $installer
+    sorts_on 3.14
+    /opt/beltsort/current/source/deploy/install.sh --rollback
+    sorts_on 3.11
+    /opt/beltsort/current/source/deploy/install.sh --rollback
+    sorts_on 3.14'
 
 step "All passed"

@@ -1,30 +1,36 @@
 """What can be known of the installer without a machine to install on; deploy/trials/ does the rest."""
 
 import subprocess
+import tomllib
+from itertools import chain
 from pathlib import Path
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
-EXTRAS = "genicam", "yolo", "onnx", "plc"
+PROJECT = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
 
 
-@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13"])
-def test_every_dependency_is_pinned_to_a_version_that_it_allows(python):
-    def holds(requirement):
-        where = {"python_full_version": f"{python}.0", "python_version": python}
-        return not requirement.marker or requirement.marker.evaluate(where)
-
+def test_every_dependency_is_pinned_to_a_version_that_it_allows():
     pins = [Requirement(line) for line in (DEPLOY / "pins.txt").read_text().splitlines() if line[0] != "#"]
-    versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins if holds(pin)}
-    project = pytest.importorskip("tomllib").loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
-    needs = project["dependencies"] + [
-        need for extra in EXTRAS for need in project["optional-dependencies"][extra]
-    ]
-    for need in filter(holds, map(Requirement, needs)):
-        assert versions[canonicalize_name(need.name)] in need.specifier
+    assert not any(pin.url for pin in pins)
+    versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins}
+    for need in map(Requirement, chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())):
+        version = versions.get(canonicalize_name(need.name))
+        assert need.name == "beltsort" or (version and version in need.specifier), f"{need}: run make pins"
+
+
+def test_make_and_the_installer_want_the_same_python():
+    assert PROJECT["requires-python"] == f">={(DEPLOY.parent / '.python-version').read_text().strip()}"
+
+
+def test_a_python_that_cannot_be_fetched_leaves_nothing_behind(tmp_path):
+    (tmp_path / "micromamba").symlink_to("/bin/false")
+    command = [DEPLOY / "fetch.sh", "python", tmp_path / "tools/python"]
+    done = subprocess.run(command, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, capture_output=True, text=True)
+    assert done.returncode == 1 and "could not fetch Python 3." in done.stderr
+    assert not any((tmp_path / "tools").iterdir())
 
 
 def test_a_bundle_never_replaces_a_folder(tmp_path):
