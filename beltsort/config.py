@@ -1,24 +1,111 @@
-"""The config that joins every package's settings."""
+"""The config that joins every package's settings; and its recipes, each with samples, model and routing."""
 
+import json
+import os
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from beltsort.config_file import read_settings
-from beltsort.recipes import DEFAULT_RECIPE, Recipe, RecipeName, chosen_recipe
-from beltsort.web.settings import WebSettings
 from edge.cameras.settings import CameraSettings
-from edge.journal.mqtt_settings import MqttSettings
-from edge.journal.settings import JournalSettings
+from edge.journal.settings import JournalSettings, MqttSettings
 from edge.sim.settings import SimSettings
-from edge.sorter.settings import SorterSettings
+from edge.sorter.settings import Labels, SorterSettings
 from edge.vision.settings import BeltSettings, SegmentationSettings
 from models.base.errors import BeltsortError
 from models.base.settings import ConfigPath, Settings
 from models.defects.settings import InspectionSettings
 from models.settings import ClassifierSettings
 
+ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
+DEFAULT_RECIPE = "default"
+CHOICE_FILE = "recipe.json"
+CHOICE_VERSION = 1
 DEFAULT_FILE = Path("config.yaml")
+
+
+class WebSettings(Settings):
+    listen: str | None = "127.0.0.1:8080"
+    """The address and port of the page, the API and the metrics, or null for none. Anywhere but on
+    loopback, such as 0.0.0.0:8080, they need the token that `run` writes to data_dir/web-token."""
+    names: list[str] = Field(default_factory=list, max_length=100)
+    """Names other than its own host name by which this box is reached, such as a proxy's. With any, the
+    token is needed on loopback too."""
+
+    @field_validator("listen")
+    @classmethod
+    def _is_an_address(cls, listen: str | None) -> str | None:
+        if listen is not None:
+            split_address(listen)
+        return listen
+
+
+def split_address(listen: str) -> tuple[str, int]:
+    found = ADDRESS.fullmatch(listen)
+    if not found or int(found[3]) > 65535:
+        raise ValueError("write an address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080")
+    return found[1] or found[2], int(found[3])
+
+
+def _fit_for_a_folder(name: str) -> str:
+    if name == DEFAULT_RECIPE:
+        raise ValueError(f"`{DEFAULT_RECIPE}` is the name of the config's own keys; choose another")
+    if not (name[:1].isalnum() and len(name) <= 60 and all(c.isalnum() or c in " ._-" for c in name)):
+        raise ValueError("a recipe's name is up to 60 letters, digits, spaces, dots and dashes")
+    return name
+
+
+RecipeName = Annotated[str, AfterValidator(_fit_for_a_folder)]
+
+
+class Recipe(Settings):
+    """What differs from the rest of the config. Each recipe has samples and a model of its own."""
+
+    takes: dict[str, Labels] = Field(default_factory=dict)
+    """The labels that gates take, by gate name. A gate that is not named keeps its `takes`."""
+    end_takes: Labels | None = None
+    """Replaces `sorter.end_takes`."""
+    inspection: InspectionSettings | None = None
+    """Replaces the `inspection` section."""
+    classifier: ClassifierSettings | None = None
+    """Replaces the `classifier` section."""
+
+    def route(self, sorter: SorterSettings) -> SorterSettings:
+        """The sorter with this recipe's routing, checked like any other."""
+        values = sorter.model_dump(exclude_unset=True)
+        gates = {gate["name"]: gate for gate in values.get("gates", [])}
+        for name, labels in self.takes.items():
+            if name not in gates:
+                raise ValueError(f"there is no gate `{name}`; the gates are: {', '.join(gates) or 'none'}")
+            gates[name]["takes"] = labels
+        if self.end_takes is not None:
+            values["end_takes"] = self.end_takes
+        return SorterSettings.model_validate(values)
+
+
+def chosen_recipe(data_dir: Path) -> str:
+    """BELTSORT_RECIPE, if set; else what `beltsort recipe` last chose."""
+    if name := os.environ.get("BELTSORT_RECIPE"):
+        return name
+    file = data_dir / CHOICE_FILE
+    if not file.exists():
+        return DEFAULT_RECIPE
+    from models.base.files import check_version  # it imports numpy, which `status` can do without
+
+    try:
+        choice = json.loads(file.read_bytes())
+        check_version(file, choice["version"], CHOICE_VERSION)
+        return str(choice["recipe"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise BeltsortError(f"{file} is damaged.", "Choose the recipe again: beltsort recipe NAME") from error
+
+
+def choose_recipe(data_dir: Path, name: str) -> None:
+    from models.base.files import write_atomic
+
+    write_atomic(data_dir / CHOICE_FILE, json.dumps({"version": CHOICE_VERSION, "recipe": name}).encode())
 
 
 class Config(Settings):

@@ -2,23 +2,23 @@
 
 import logging
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import cv2
 
 from beltsort.config import Config
-from edge.calibration import load_calibration
+from edge.calibration import Calibration, load_calibration
 from edge.cameras.camera import Camera
-from edge.cameras.settings import CameraSettings, kind_of
-from edge.cameras.sources import open_camera
+from edge.cameras.settings import CameraSettings
+from edge.cameras.sources import kind_of, open_camera
 from edge.faults import FaultBoard
 from edge.line import Line
-from edge.sorter.router import Router
+from edge.routing.router import Router
 from edge.sorter.settings import SorterSettings
 from edge.vision.geometry import Geometry
+from edge.vision.pipeline import Vision
 from edge.vision.stills import find_parts
-from edge.vision.warm_up import warm_up
-from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
 from models.base.pictures import list_pictures, read_picture
 from models.base.progress import progress
@@ -50,8 +50,9 @@ def load_setup(config: Config) -> Setup:
     return Setup(geometry, calibration.camera(config.camera), sorter, calibration.name, model)
 
 
-def load_geometry(config: Config) -> Geometry:
-    geometry = load_calibration(config.calibration_dir).geometry(config.camera, config.belt)
+def load_geometry(config: Config, calibration: Calibration | None = None) -> Geometry:
+    """By the stored calibration, or by another in its place."""
+    geometry = (calibration or load_calibration(config.calibration_dir)).geometry(config.camera, config.belt)
     if kind_of(config.camera.source) == "sim" and geometry.mm_per_px is None:
         return replace(geometry, mm_per_px=config.sim.mm_per_px)
     return geometry
@@ -72,15 +73,18 @@ def build_line(
         log.warning("There is no scale, so no gate is timed. Run: beltsort calibrate scale")
         sorter = sorter.model_copy(update={"gates": []})
     cv2.setNumThreads(1)  # on pictures as small as a part, waking its workers costs more than they save
-    warm_up()
-    watcher = BeltWatcher(setup.geometry, config.segmentation, live=live)
-    return Line(watcher, setup.model, Router(sorter, faults), faults, first_id)
+    vision = Vision(setup.geometry, config.segmentation, live=live)
+    return Line(vision, setup.model, Router(sorter), faults, _time_of_day, first_id)
+
+
+def _time_of_day() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def open_source(config: Config, source: str | Path | None = None) -> Camera:
     """The configured source, or another in its place."""
     if kind_of(str(source or config.camera.source)) == "sim":
-        from edge.sim.source import open_sim
+        from edge.sim.camera import open_sim
 
         return open_sim(config.sim, cut_outs(config.sim.photos) if config.sim.photos else None)
     return open_camera(load_calibration(config.calibration_dir).camera(config.camera), source)

@@ -15,20 +15,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from calibration.gate import Jog
+from calibration.gates import Jog
 from calibration.roi import find_belt
 from calibration.scale import length_px
 from calibration.survey import survey
+from edge.calibration import Distortion, LensCorrection
 from edge.cameras.pixels import to_picture
+from edge.cameras.playback import VideoFile
 from edge.cameras.recording import Recorder
 from edge.cameras.sources import frames
-from edge.cameras.video import VideoFile
-from edge.lens import Distortion, LensCorrection
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Placed, Scene
 from edge.vision.geometry import Geometry
+from edge.vision.pipeline import Vision
 from edge.vision.settings import SegmentationSettings
-from edge.vision.watcher import BeltWatcher
 from models.base.errors import BeltsortError
 from models.base.tables import table
 
@@ -71,7 +71,7 @@ def scale_and_gate_errors() -> Iterator[list[object]]:
     for seed, belt in enumerate(TEXTURED_BELTS, 100):
         key = Placed("key", 270, angle_deg=37 * seed)
         scene = Scene(seed, seconds=4, belt=belt, speed_mm_s=400, speeds=stop, script=[key])  # type: ignore[arg-type]
-        camera, jog = SimCamera(scene), Jog(BeltWatcher(Geometry(), SegmentationSettings()))
+        camera, jog = SimCamera(scene), Jog(Vision(Geometry(), SegmentationSettings()))
         for frame in camera:
             jog.see(frame)
         assert jog.part
@@ -91,7 +91,7 @@ def real_belts(folder: Path) -> Iterator[list[object]]:
         assert belt
         with closing(VideoFile(folder / clip["file"])) as video:
             found = survey(frames(video), Geometry(belt[0]), SegmentationSettings(), live=False)
-        yield [clip["file"], list(belt[0]), clip["roi_xywh"], found.watcher.direction, clip["direction"]]
+        yield [clip["file"], list(belt[0]), clip["roi_xywh"], found.snapshot.direction, clip["direction"]]
 
 
 def main() -> None:

@@ -5,10 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.markdown import aim, explain, found, header, row
-from benchmarks.race import PRODUCT, STOCK, at_speed, command_line, compare, config_of, lessons, teach_product
+from benchmarks.race import PRODUCT, STOCK, command_line, compare
 from edge.sim.conditions import CONDITIONS, under
 from edge.sim.scene import Scene
 from edge.sim.score import Score
+from tests.taught_line import at_speed, config_of, lessons, teach_product
 
 SPARSE_SHARE = 0.1
 """A part every 3 s takes thirty times the frames."""

@@ -7,19 +7,11 @@ from typing import get_args
 
 from beltsort.wiring import cut_outs
 from benchmarks.markdown import explain, header, row, share
-from benchmarks.race import (
-    PRODUCT,
-    at_speed,
-    command_line,
-    compare,
-    config_of,
-    lessons,
-    stock_stacks,
-    teach_product,
-)
+from benchmarks.race import PRODUCT, command_line, compare, stock_stacks
 from edge.sim.scene import Scene
 from edge.sim.settings import Belt
 from models.settings import Backend
+from tests.taught_line import at_speed, config_of, lessons, teach_product
 
 ROWS = {"alone": 0.0, "touching": 2 / 3}
 

@@ -8,14 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import get_args
 
 from beltsort.config import Config
-from beltsort.training import read_labelled, teach_from, train_from
+from beltsort.jobs.teach import teach_from
+from beltsort.jobs.train import read_labelled, train_from
 from benchmarks.markdown import explain, header, row, share
-from benchmarks.race import PRODUCT, at_speed, command_line, compare, config_of
+from benchmarks.race import PRODUCT, command_line, compare
 from edge.sim.scene import Scene
 from models.evaluation.scores import score
 from models.model import load_model
 from models.samples.store import SampleStore, list_labelled
 from models.settings import Backend
+from tests.taught_line import at_speed, config_of
 
 
 def trained(folder: Path, samples: Path, backend: str) -> float:

@@ -15,12 +15,12 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.inspecting.choice import choose_way
-from beltsort.inspecting.goldens import AgainstGoldens
-from beltsort.inspecting.photos import Finding, list_photos
-from beltsort.training import teach_from, train_from
+from beltsort.jobs.inspect import AgainstGoldens, choose_way, list_photos
+from beltsort.jobs.photos import parts_in_photo
+from beltsort.jobs.teach import teach_from
+from beltsort.jobs.train import train_from
 from benchmarks.markdown import header, row, share
-from calibration.teach_photos import parts_in_photo
+from calibration.findings import Finding
 from edge.vision.geometry import Geometry
 from models.base.pictures import read_picture, write_picture
 from models.defects.inspector import load_inspector

@@ -1,19 +1,16 @@
 """The simulated line with scratched, chipped and burred parts, inspected with `template` alone."""
 
-import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from beltsort.config import Config
-from beltsort.wiring import build_line
 from benchmarks.markdown import header, row, share
-from benchmarks.race import at_speed, command_line, config_of, gates_of, lessons, teach_product
-from edge.parts import PartRecord
+from benchmarks.race import command_line
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import score
+from tests.taught_line import at_speed, config_of, gates_of, lessons, sort, teach_product
 
 ROWS = {
     "rubber": Scene(),
@@ -22,18 +19,6 @@ ROWS = {
 }
 PX_PER_FRAME = 40
 DEFECTIVE = 0.3
-
-
-def sort(camera: SimCamera, config: Config) -> tuple[list[PartRecord], float]:
-    """The records, and the longest step. The line's clock runs on by the CPU time that it takes."""
-    line, parts, free_t, longest_s = build_line(config), [], 0.0, 0.0
-    for frame in camera:
-        start = time.process_time()
-        offset = max(frame.t, free_t) - start
-        parts += line.step(frame, lambda offset=offset: offset + time.process_time()).parts
-        free_t = offset + time.process_time()
-        longest_s = max(longest_s, 0 if frame.t < 2 else free_t - offset - start)
-    return [part.record for part in parts + line.finish().parts], longest_s
 
 
 def main() -> None:

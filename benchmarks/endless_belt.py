@@ -16,16 +16,16 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from beltsort.config import Config
-from beltsort.service.serve import serve
-from beltsort.service.station import Watcher
-from benchmarks.race import lessons, teach_product
+from beltsort.service.run import serve
 from edge.cameras.camera import Frame
-from edge.cameras.paced import Paced
+from edge.cameras.capture import Paced
 from edge.journal.reader import JournalReader
+from edge.parts import Sink
 from edge.sim.belts import draw_belt
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Placed, Scene
 from edge.sim.sorter import VirtualSorter
+from tests.taught_line import lessons, teach_product
 
 KINDS, STRANGER = ("nut", "coin"), "washer"
 STRANGER_EVERY = 30
@@ -107,14 +107,14 @@ class Projector:
         """There is nothing to release."""
 
 
-def run(belt: EndlessBelt, data_dir: Path, laps: int, watcher: Watcher) -> dict[str, Any]:
+def run(belt: EndlessBelt, data_dir: Path, laps: int, sink: Sink) -> dict[str, Any]:
     """With journal, serial link and a viewer of the page. The last status, and what the others counted."""
     config, fps = belt.config(data_dir), belt.scene.fps
     with VirtualSorter(config.sorter) as sorter:
         status = serve(
             config,
             Paced(Projector(belt.pictures(laps), fps)),
-            [watcher],
+            [sink],
             on_ready=lambda url: SPAWN.Process(target=_view, args=(url,), daemon=True).start(),
             virtual=sorter.settings,
         )

@@ -14,9 +14,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.training import read_labelled, teach_from, train_from
+from beltsort.jobs.teach import teach_from
+from beltsort.jobs.train import read_labelled, train_from
 from benchmarks.markdown import header, row, share
-from benchmarks.race import PRODUCT, at_speed, compare, config_of
+from benchmarks.race import PRODUCT, compare
 from edge.sim.scene import Scene
 from edge.sim.score import Score
 from models.backends import fit_recogniser, load_recogniser
@@ -30,6 +31,7 @@ from models.model import load_model, train_model
 from models.parts import Recogniser, Sample, View
 from models.samples.store import SampleStore
 from models.settings import ClassifierSettings
+from tests.taught_line import at_speed, config_of
 
 ROWS = ("accuracy", "few", "left-out", "belts", "coins", "pairs", "training", "methods")
 SETTINGS = ClassifierSettings()

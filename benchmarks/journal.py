@@ -10,8 +10,8 @@ from pathlib import Path
 
 from edge.journal import writer
 from edge.journal.reader import JournalReader
+from edge.journal.report import utc_text
 from edge.journal.settings import JournalSettings
-from edge.journal.summary import utc_text
 from edge.parts import PartRecord, Reason, SortedPart
 
 PARTS_PER_S = 5

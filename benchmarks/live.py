@@ -13,11 +13,10 @@ import numpy as np
 
 from benchmarks.endless_belt import EndlessBelt, parts_where, run
 from benchmarks.markdown import header, row
-from edge.cameras.camera import Frame
-from edge.line import Line, Step
-from edge.parts import Parcel
+from edge.line import Line
+from edge.parts import Part, Step
+from edge.routing.router import Router
 from edge.sim.scene import Scene
-from edge.sorter.router import Router
 
 PX_A_FRAME = 24
 LEARNING_S = 1.0
@@ -34,8 +33,8 @@ class Stopwatch:
     cpu_s: np.ndarray | None = None
     """Of the whole process, and of the loop's thread outside `Line.step`."""
 
-    def __call__(self, frame: Frame | None, step: Step) -> None:
-        if frame:
+    def take(self, step: Step) -> None:
+        if frame := step.frame:
             self.first_t = min(self.first_t, frame.t)
             if frame.t > self.first_t + LEARNING_S:
                 self.latencies_s += [time.monotonic() - frame.t] * self.decided
@@ -53,11 +52,11 @@ def main() -> None:
     scene = Scene(belt="woven", fps=options.fps)
     belt = EndlessBelt(scene, scene.size[0] / PX_A_FRAME, 100 / 240)
     laps = math.ceil(options.seconds * scene.fps / len(belt.lap))
-    watch, add, step = Stopwatch(), Router.add, Line.step
+    watch, add, step = Stopwatch(), Router._add, Line.step
 
-    def counted_add(router: Router, parcel: Parcel) -> None:
+    def counted_add(router: Router, part: Part) -> None:
         watch.decided += 1
-        add(router, parcel)
+        add(router, part)
 
     def timed_step(*arguments: Any) -> Step:
         began_s, result = time.thread_time(), step(*arguments)
@@ -66,7 +65,7 @@ def main() -> None:
 
     with (
         TemporaryDirectory() as folder,
-        patch.object(Router, "add", counted_add),
+        patch.object(Router, "_add", counted_add),
         patch.object(Line, "step", timed_step),
     ):
         status = run(belt, Path(folder), laps, watch)

@@ -5,30 +5,25 @@ import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import cv2
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.training import train_from
 from beltsort.wiring import build_line
-from calibration.teach import teach_camera
 from edge.cameras.camera import Frame
 from edge.parts import PartRecord
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import Score, score
-from models.samples.store import SampleStore
+from tests.taught_line import (
+    BEYOND_VIEW_MM,
+    gates_of,
+)
 
 PRODUCT = "beltsort"
 STOCK = ("stock", "tuned")
-BEYOND_VIEW_MM = 240
-"""From the end of the view to the gate."""
-TEACHING_SEED = 1000
-OFF_PIXEL = 1.0057
-"""No real belt moves by a whole number of pixels a frame."""
 CHUNK_FRAMES = 32
 
 
@@ -83,40 +78,6 @@ def race(
     for name, contender in contenders.items():
         results[name].records += contender.finish()
     return results
-
-
-def at_speed(scene: Scene, px_per_frame: float) -> Scene:
-    return replace(scene, speed_mm_s=px_per_frame * OFF_PIXEL * scene.fps * scene.mm_per_px)
-
-
-def gates_of(scene: Scene) -> dict[str, tuple[float, float]]:
-    return {"all": (scene.view_mm[0] / 2 + BEYOND_VIEW_MM, 10)}
-
-
-def config_of(scene: Scene, data_dir: Path, **sections: Any) -> Config:
-    """The product is told the scale alone. One gate takes every part, so that each is aimed at."""
-    gates = [
-        {"name": name, "takes": [*scene.kinds, "reject"], "distance_mm": distance_mm, "lead_ms": lead_ms}
-        for name, (distance_mm, lead_ms) in gates_of(scene).items()
-    ]
-    belt, sorter = {"mm_per_px": scene.mm_per_px}, {"gates": gates, "warn_after_rejects": 1_000_000}
-    return Config.model_validate({"data_dir": data_dir, "belt": belt, "sorter": sorter, **sections})
-
-
-def lessons(scene: Scene, count: int) -> dict[str, Scene]:
-    """A clip of each kind, with other individuals than the scene's own."""
-    return {
-        kind: replace(scene, kinds=[kind], count=count, seed=scene.seed + TEACHING_SEED + n, in_view=12)
-        for n, kind in enumerate(scene.kinds)
-    }
-
-
-def teach_product(config: Config, clips: Mapping[str, Scene]) -> None:
-    for kind, clip in clips.items():
-        teach_camera(
-            SampleStore(config.samples_dir), kind, SimCamera(clip), clip.geometry, config.segmentation
-        )
-    train_from(config)
 
 
 def stock_stacks(scene: Scene, clips: Mapping[str, Scene]) -> Stacks:

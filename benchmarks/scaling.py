@@ -13,15 +13,15 @@ from tempfile import TemporaryDirectory
 
 import cv2
 
+from beltsort.jobs.teach import teach_camera
 from benchmarks import journal
 from benchmarks.markdown import header, row
-from benchmarks.race import at_speed, lessons
 from benchmarks.start_up import BELTSORT, running_line
-from calibration.teach import teach_camera
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.vision.settings import SegmentationSettings
 from models.samples.store import SampleStore
+from tests.taught_line import at_speed, lessons
 
 SCENE = at_speed(Scene(belt="rubber", kinds=("screw", "nut", "key", "coin"), seed=7), 24)
 FORTY_KINDS = [

@@ -8,11 +8,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 from benchmarks.endless_belt import EndlessBelt, parts_where, run
 from benchmarks.markdown import header, row
-from edge.cameras.camera import Frame
-from edge.line import Step
+from edge.parts import Step
 from edge.sim.scene import Scene
 
 SCENE = Scene(size=(320, 360), mm_per_px=1.0, grey=True)
@@ -34,7 +34,7 @@ def main() -> None:
     parts = parts_before = stage = 0
     cpu_before_s = 0.0
 
-    def measure(frame: Frame | None, step: Step) -> None:
+    def measure(step: Step) -> None:
         nonlocal parts, parts_before, stage, cpu_before_s
         parts += len(step.parts)
         cpu_before_s = cpu_before_s or time.process_time()
@@ -46,7 +46,7 @@ def main() -> None:
 
     header("Parts", "Resident MB", "Descriptors", "Threads", "CPU ms a part")
     with TemporaryDirectory() as folder:
-        status = run(belt, Path(folder), laps, measure)
+        status = run(belt, Path(folder), laps, SimpleNamespace(take=measure))
     print(
         f"\nOn the belt {laps * belt.parts_a_lap:,}, recorded {parts:,}, "
         f"in the journal {status['in_journal']:,}. "

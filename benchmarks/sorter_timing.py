@@ -2,68 +2,31 @@
 
 import itertools
 import os
-import random
 import time
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sorter_rig.belt import Vision, scatter
-from benchmarks.sorter_rig.board import Board
-from benchmarks.sorter_rig.cable import Cable
-from benchmarks.sorter_rig.modbus_unit import ModbusUnit
 from edge.faults import FaultBoard
+from edge.parts import Pulse
+from edge.routing.router import Router
 from edge.sim.sorter import VirtualSorter
 from edge.sorter.link import SorterLink
 from edge.sorter.port import byte_time_s
-from edge.sorter.pulses import Order, Pulse
-from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
-
-PULSES_PER_S, GATES, SECONDS = 100, 8, 20
-AHEAD_S = 0.08
-
-
-def sorter(pulse_ms: float = 20, **keys: object) -> SorterSettings:
-    gates = [{"name": f"g{n}", "takes": f"g{n}", "distance_mm": 300 + 100 * n} for n in range(GATES)]
-    return SorterSettings.model_validate({"gates": [gate | {"pulse_ms": pulse_ms} for gate in gates]} | keys)
-
-
-def plan(start_t: float, seconds: float) -> list[Pulse]:
-    """The gates take turns, at uneven times."""
-    chance = random.Random(1)
-    times = sorted(
-        start_t + (n + chance.uniform(0, 2)) / PULSES_PER_S for n in range(round(seconds * PULSES_PER_S))
-    )
-    return [Pulse(n, f"g{n % GATES}", t, 0.02, 0.02) for n, t in enumerate(times)]
-
-
-def in_turns(pulses: list[Pulse], clock: Callable[[], float]) -> Iterator[list[Pulse]]:
-    """At each turn of a loop, those that are soon due, as the router would give them."""
-    times, given = [pulse.t for pulse in pulses], 0
-    while clock() < pulses[-1].end_t + 0.1:
-        due = bisect_left(times, clock() + AHEAD_S)
-        yield pulses[given:due]
-        given = due
-
-
-def errors_s(pulses: list[Pulse], openings: Sequence[tuple[str, float]]) -> list[float]:
-    """From each opening to the nearest pulse of its gate."""
-    planned = {gate: np.array([p.t for p in pulses if p.gate == gate]) for gate in {p.gate for p in pulses}}
-    return [float(min(t - planned[gate], key=abs)) for gate, t in openings]
-
-
-def firmware_errors_s(seconds: float) -> list[float]:
-    board = Board(exact=True)
-    board.turn(5000)
-    cable = Cable(sorter(protocol="native"), board)
-    driver, pulses = cable.start_driver(), plan(1.0, seconds)
-    for turn in in_turns(pulses, lambda: cable.now):
-        driver.obey(Order(cable.now, True, tuple(turn)))
-        cable.run(cable.now + 1 / 30)
-    return errors_s(pulses, [(opening.gate, opening.start) for opening in cable.openings()])
+from tests.sorter_rig.belt import Vision, scatter
+from tests.sorter_rig.modbus_unit import ModbusUnit
+from tests.sorter_rig.punctuality import (
+    GATES,
+    PULSES_PER_S,
+    SECONDS,
+    errors_s,
+    firmware_errors_s,
+    in_turns,
+    plan,
+    sorter,
+)
 
 
 def vision_load() -> Callable[[], object]:
@@ -85,7 +48,6 @@ def vision_load() -> Callable[[], object]:
 
 def drive(settings: SorterSettings, work: Callable[[], object], real_time: bool) -> list[Pulse]:
     faults = FaultBoard()
-    router = Router(settings, faults)
     with SorterLink(settings) as link:
         link.wait_connected(30)
         timer = int(Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()[-1])
@@ -94,7 +56,7 @@ def drive(settings: SorterSettings, work: Callable[[], object], real_time: bool)
         pulses = plan(time.monotonic() + 0.5, SECONDS)
         for turn in in_turns(pulses, time.monotonic):
             work()
-            link.serve(turn, router, faults)
+            link.serve(turn, faults)
     return pulses
 
 
@@ -120,11 +82,9 @@ def router_cost_us(parts_per_s: float, fps: float) -> float:
     speed_mm_s, settings = 60.0 * parts_per_s, sorter(pulse_ms=100 / parts_per_s)
     vision = Vision(scatter(20_000, [gate.name for gate in settings.gates], 40, 1, 0), 1 / fps)
     seen = [vision.see(n / fps, n / fps * speed_mm_s, speed_mm_s) for n in range(10_000)]
-    router, started = Router(settings, FaultBoard()), time.process_time()
-    for parcels, state in seen:
-        for parcel in parcels:
-            router.add(parcel)
-        router.advance(state, state.t)
+    router, started = Router(settings), time.process_time()
+    for parts, state in seen:
+        router.advance(state, parts, None, state.t)
     return (time.process_time() - started) / len(seen) * 1e6
 
 

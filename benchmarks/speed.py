@@ -10,24 +10,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.markdown import explain, header, row
-from benchmarks.race import (
-    PRODUCT,
-    STOCK,
-    Contender,
-    Product,
-    at_speed,
-    command_line,
-    config_of,
-    lessons,
-    race,
-    stock_stacks,
-    teach_product,
-)
+from benchmarks.race import PRODUCT, STOCK, Contender, Product, command_line, race, stock_stacks
 from edge.cameras.camera import Frame
 from edge.parts import PartRecord
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import score
+from tests.taught_line import at_speed, config_of, lessons, teach_product
 
 CAMERAS = {
     "720p": Scene(belt="woven"),

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import cv2
 
 from beltsort.config import load_config
-from beltsort.service.precompile import SCENE, teach_and_train
+from beltsort.jobs.self_test import SCENE, teach_and_train
 from benchmarks.markdown import header, row
 from edge.sim.camera import SimCamera
 

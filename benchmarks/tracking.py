@@ -5,9 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.markdown import aim, explain, found, header, row
-from benchmarks.race import PRODUCT, STOCK, at_speed, command_line, compare, config_of
+from benchmarks.race import PRODUCT, STOCK, command_line, compare
 from edge.sim.scene import Scene
 from edge.sim.score import Score
+from tests.taught_line import at_speed, config_of
 
 ROWS = {
     "2": (0.04, Scene(in_view=25)),

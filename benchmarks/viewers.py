@@ -16,20 +16,20 @@ from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
 
-from beltsort.service.serve import serve
+from beltsort.service.run import serve
 from benchmarks.markdown import header, row
-from benchmarks.race import at_speed, config_of, lessons, teach_product
-from edge.cameras.camera import Frame
-from edge.cameras.paced import Paced
-from edge.line import Step
+from edge.cameras.capture import Paced
+from edge.parts import Step
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.sorter import VirtualSorter
+from tests.taught_line import at_speed, config_of, lessons, teach_product
 
 VIEWERS = 5
 SPELL_S = 2.0
@@ -71,13 +71,13 @@ def main() -> None:
     fire_ts: list[float] = []
     cpu_s, settled_t = 0.0, float("inf")
 
-    def measure(frame: Frame | None, step: Step) -> None:
+    def measure(step: Step) -> None:
         nonlocal cpu_s, settled_t
         fire_ts.extend(part.record.fire_t for part in step.parts if part.record.fire_t)
-        if frame:
+        if frame := step.frame:
             settled_t = min(settled_t, frame.t + SETTLE_S)
             before_s, cpu_s = cpu_s, time.thread_time()
-            if frame.t > settled_t:
+            if (frame := step.frame).t > settled_t:
                 figures[is_watched(frame.t)]["cpu"].append(cpu_s - before_s)
                 figures[is_watched(frame.t)]["wall"].append(time.monotonic() - frame.t)
 
@@ -94,7 +94,7 @@ def main() -> None:
             status = serve(
                 config,
                 camera,
-                [measure],
+                [SimpleNamespace(take=measure)],
                 on_ready=lambda url: spawn.Process(target=view, args=(url, frames_seen), daemon=True).start(),
             )
     opened_ts = [opening.start for opening in sorter.openings]

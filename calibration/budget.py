@@ -7,10 +7,11 @@ import numpy as np
 
 from calibration.findings import Finding, judged
 from calibration.survey import Survey
-from edge.sorter.budget import least_distance_mm, pulses_per_s
-from edge.sorter.settings import SorterSettings
-from edge.vision.track import VIEWS
+from edge.parts import VIEWS
+from edge.sorter.protocols import device_of
+from edge.sorter.settings import GateSettings, SorterSettings
 
+LINK_DELAY_S = 0.005
 MOST_LOAD = 0.7
 MOST_COASTING = 0.1
 ASSUMED_PART = 0.15
@@ -33,13 +34,13 @@ class Pace:
 
 def pace_of(found: Survey, speed_px_s: float | None, recognise_s: float) -> Pace:
     """At the speed that was seen, or at a planned one, for which the belt need not move."""
-    belt, watcher = found.watcher.belt, found.watcher
-    speed_px_s = speed_px_s or found.speed_px_s
-    vertical = watcher.direction in ("up", "down")
-    view_px = watcher.grid.roi[2 + vertical]
-    part_px = max((part.spot.tail - part.spot.head for part in found.parts), default=ASSUMED_PART * view_px)
+    belt, speed_px_s = found.snapshot, speed_px_s or found.speed_px_s
+    assert belt.roi
+    view_px, scale = belt.roi[2 + belt.vertical], belt.geometry.mm_per_px or 1.0
+    lengths_px = [part.footprint.length_mm / scale for part in found.parts]
+    part_px = max(lengths_px, default=ASSUMED_PART * view_px)
     # Its views are taken once it is whole in the picture, and not long before the datum line.
-    entry_px, due_px = (belt.tracker.view[0], belt.tracker.decision_px) if belt else (-view_px / 2, 0.0)
+    entry_px, due_px = -view_px / 2 if belt.learning else belt.entry_px, belt.decision_px
     decided_px = max(due_px, entry_px + part_px / 2 + VIEWS * speed_px_s / found.fps)
     seen_px = float(np.quantile(found.decided_px, 0.9)) if found.decided_px else decided_px
     work_s = float(np.quantile(found.work_s or [0], 0.98)) + recognise_s
@@ -99,9 +100,14 @@ def pace_findings(
     limit = min(limits, key=limits.__getitem__)
     findings.append(Finding("fastest belt", f"{limits[limit]:.0f} {unit}, set by {limit}"))
     if sorter.gates:
-        capacity = pulses_per_s(sorter)
+        capacity = device_of(sorter.protocol).pulses_per_s(sorter)
         reading = f"carries {capacity:.0f} pulses a second; {parts_per_s:.1f} parts a second were seen"
         findings.append(
             judged("wire", reading, capacity > 2 * parts_per_s, "Raise sorter.baud, or send shorter texts.")
         )
     return findings
+
+
+def least_distance_mm(gate: GateSettings, speed_mm_s: float, decided_mm: float, latency_s: float) -> float:
+    """The nearest that a gate can be, if parts are decided `decided_mm` past the datum, `latency_s` late."""
+    return decided_mm + speed_mm_s * (latency_s + LINK_DELAY_S + max(gate.lead_s, 0))

@@ -26,7 +26,7 @@ def failure(name: str, error: BeltsortError) -> Finding:
     return Finding(name, error.cause, "fail", error.remedy)
 
 
-def table(findings: Iterable[Finding]) -> str:
+def as_text(findings: Iterable[Finding]) -> str:
     lines = []
     for finding in findings:
         lines.append(f"{MARKS[finding.verdict]}  {finding.name:<13} {finding.reading}")

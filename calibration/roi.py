@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from edge.calibration import Outline
+from edge.calibration import Polygon
+from edge.parts import Footprint
 from edge.vision.geometry import Box
-from edge.vision.track import Spot
 from models.base.pictures import Picture, as_colour
 
 SIDE_PX = 320
@@ -28,7 +28,7 @@ EDGE_SHARE = 0.06
 """Of the belt's width: the most that its edge is taken to wander."""
 
 
-def find_belt(pictures: Iterable[Picture]) -> tuple[Box, list[Outline]] | None:
+def find_belt(pictures: Iterable[Picture]) -> tuple[Box, list[Polygon]] | None:
     """The ROI, and the belt's outline if it does not fill that. None if nothing moves."""
     samples, size = _thinned(pictures)
     levels = np.stack(samples).astype(np.float32)
@@ -42,13 +42,15 @@ def find_belt(pictures: Iterable[Picture]) -> tuple[Box, list[Outline]] | None:
     return None if belt is None else _outline(belt, size)
 
 
-def without_wandering_edges(roi: Box, vertical: bool, cut_off: Sequence[Spot]) -> Box:
+def without_wandering_edges(roi: Box, vertical: bool, cut_off: Sequence[Footprint], mm_per_px: float) -> Box:
     """A belt's edge moves like the belt, so it gets into the ROI. It then shows as slivers along a side."""
     first = low = roi[not vertical]
     last = high = first + roi[2 + (not vertical)]
     reach = EDGE_SHARE * (last - first)
     slivers = [
-        spot.sides for spot in cut_off if spot.tail - spot.head > 2.5 * (spot.sides[1] - spot.sides[0])
+        (each.across_mm[0] / mm_per_px, each.across_mm[1] / mm_per_px)
+        for each in cut_off
+        if each.length_mm > 2.5 * (each.across_mm[1] - each.across_mm[0])
     ]
     if len(inner := [side for _, side in slivers if side < first + reach]) > 1:
         low = math.ceil(max(inner))
@@ -113,7 +115,7 @@ def _belt_among(smooth: np.ndarray, changes: np.ndarray, still: np.ndarray) -> n
     return (groups == groups[regions == best][0]).astype(np.uint8)
 
 
-def _outline(belt: np.ndarray, size: tuple[int, int]) -> tuple[Box, list[Outline]]:
+def _outline(belt: np.ndarray, size: tuple[int, int]) -> tuple[Box, list[Polygon]]:
     # The edge that ends a smooth region reaches a pixel into it.
     belt = cv2.resize(cv2.dilate(belt, None), size, interpolation=cv2.INTER_NEAREST)
     contours, _ = cv2.findContours(belt, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

@@ -9,12 +9,11 @@ import numpy as np
 from calibration.meters import WHITE, brightest_channel, crop
 from edge.cameras.camera import Frame
 from edge.faults import Fault
+from edge.parts import Footprint, SeenPart
 from edge.vision.geometry import Geometry
-from edge.vision.moving_belt import MovingBelt
+from edge.vision.pipeline import Vision
 from edge.vision.settings import SegmentationSettings
-from edge.vision.track import SeenPart, Spot
-from edge.vision.warm_up import warm_up
-from edge.vision.watcher import BeltWatcher
+from edge.vision.snapshot import Snapshot
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.base.progress import progress
@@ -28,7 +27,8 @@ LEVELS_SIDE_PX = 160
 
 @dataclass(eq=False)
 class Survey:
-    watcher: BeltWatcher
+    snapshot: Snapshot
+    """The vision at the end."""
     times: list[float] = field(default_factory=list)
     dropped: int = 0
     levels: list[Picture] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Survey:
     white_shares: list[float] = field(default_factory=list)
     """How much of each of them is clipped."""
     part_count: int = 0
-    cut_off: list[Spot] = field(default_factory=list)
+    cut_off: list[Footprint] = field(default_factory=list)
     """The first that were cut off."""
     decided_px: list[float] = field(default_factory=list)
     """How far past the datum line parts were when they were decided."""
@@ -51,14 +51,14 @@ class Survey:
     faults: dict[str, Fault] = field(default_factory=dict)
 
     @property
-    def belt(self) -> MovingBelt:
-        if self.watcher.belt is None:
+    def moving_belt(self) -> Snapshot:
+        if self.snapshot.learning:
             for fault in self.faults.values():
                 raise BeltsortError(fault.cause, fault.remedy)
             raise BeltsortError(
                 "The belt was not seen to move.", "Run it, with a few parts on it, and try again."
             )
-        return self.watcher.belt
+        return self.snapshot
 
     @property
     def fps(self) -> float:
@@ -69,11 +69,11 @@ class Survey:
         """Its running speed, whatever stops there were."""
         measured = np.abs(self.speeds_px_s)[np.logical_not(self.coasting)]
         moving = measured[measured > STANDING_PX_S]
-        return float(np.median(moving)) if moving.size else abs(self.belt.speed_px_s)
+        return float(np.median(moving)) if moving.size else abs(self.moving_belt.speed_px_s)
 
     def levels_on_belt(self) -> np.ndarray:
         """With NaN where the mask says that there is no belt."""
-        levels, geometry = np.stack(self.levels).astype(np.float32), self.watcher.geometry
+        levels, geometry = np.stack(self.levels).astype(np.float32), self.snapshot.geometry
         if geometry.belt_mask is not None:
             levels[:, _thinned(geometry.belt_mask, geometry) == 0] = np.nan
         return levels
@@ -82,27 +82,29 @@ class Survey:
 def survey(
     frames: Iterable[Frame], geometry: Geometry, settings: SegmentationSettings, *, live: bool
 ) -> Survey:
-    warm_up()  # or a live camera's seconds would go to compiling
-    watcher = BeltWatcher(geometry, settings, live=live)
-    found = Survey(watcher)
+    vision = Vision(geometry, settings, live=live)
+    found = Survey(vision.snapshot())
     for frame in progress(frames, "Watching the belt"):
-        learnt, started = watcher.belt, time.thread_time()
-        parts = watcher.see(frame)
-        assert watcher.frame
-        if learnt:
-            found.work_s.append(time.thread_time() - started)
-            found.speeds_px_s.append(learnt.speed_px_s)
-            found.coasting.append(learnt.coasting)
-            found.decided_px += [learnt.travel_px - part.crossing[0] for part in parts if not part.flaw]
+        learnt, started = not found.snapshot.learning, time.thread_time()
+        seen = vision.see(frame)
+        work_s, belt = time.thread_time() - started, vision.snapshot()
+        assert seen.frame
+        if learnt and not belt.learning:
+            found.work_s.append(work_s)
+            found.speeds_px_s.append(belt.speed_px_s)
+            found.coasting.append(belt.coasting)
+            found.decided_px += [belt.travel_px - part.crossing_px for part in seen.parts if not part.flaw]
             found.dropped += frame.dropped
+        found.snapshot = belt
         found.times.append(frame.t)
-        found.faults |= {fault.name: fault for fault in watcher.faults if fault}
+        found.faults |= {fault.name: fault for fault in seen.faults}
         if len(found.levels) < KEPT_LEVELS:
-            found.levels.append(brightest_channel(_thinned(watcher.frame.image, geometry)))
-        _keep(found, parts)
+            found.levels.append(brightest_channel(_thinned(seen.frame.image, geometry)))
+        _keep(found, seen.parts)
         if not found.parts:
-            found.picture = watcher.frame.image
-    _keep(found, watcher.finish())
+            found.picture = seen.frame.image
+    _keep(found, vision.finish().parts)
+    found.snapshot = vision.snapshot()
     return found
 
 
@@ -110,7 +112,7 @@ def _keep(found: Survey, parts: list[SeenPart]) -> None:
     found.part_count += len(parts)
     for part in parts:
         if part.flaw == "partial" and len(found.cut_off) < KEPT_PARTS:
-            found.cut_off.append(part.spot)
+            found.cut_off.append(part.footprint)
         if not part.flaw and len(found.parts) < KEPT_PARTS:
             if not found.parts:
                 found.picture = part.views[0].frame

@@ -67,7 +67,7 @@ build_release() {
     ln -s "$release"/python/lib/libpython3.*.so.1.0 "$release"/venv/lib/python3.*/site-packages/genicam/
     say "Compiling the hot loops, and sorting a simulated belt and a video of it as a test"
     (cd "$release" && venv/bin/python -c 'import ai_edge_litert.interpreter, harvesters.core, paho.mqtt' &&
-        NUMBA_CACHE_DIR=$release/compiled venv/bin/python -m beltsort.service.precompile) >&2 ||
+        NUMBA_CACHE_DIR=$release/compiled venv/bin/python -m beltsort.jobs.self_test) >&2 ||
         fail "The new release failed its test; nothing was changed." "The lines above say why."
     sync -f "$release"
     touch "$release/whole"

@@ -1,15 +1,10 @@
 """What can go wrong with a running line, and the board that shows it."""
 
-import json
 import logging
 import threading
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
-from models.base.files import check_version, write_atomic
-
-FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
 
 
@@ -26,20 +21,16 @@ class Fault:
 
 
 class FaultBoard:
-    """The faults of one line. Any thread may use it. With a file, latched faults outlive the process."""
+    """The faults of one line. Any thread may use it."""
 
-    def __init__(self, file: Path | None = None) -> None:
+    def __init__(self, latched: Iterable[Fault] = ()) -> None:
         self.active: tuple[Fault, ...] = ()
         self.stopping = False
         """Some fault is more than a warning."""
-        self.stops = 0
-        """How often sorting has been stopped, for those who only look now and then."""
-        self._file = file
+        self._has_stopped = False
         self._lock = threading.RLock()
         self._followed: dict[str, list[Fault]] = {}
-        self._for_next_start: Fault | None = None
-        self._stored = _read_latched(file) if file and file.exists() else []
-        self._show(self._stored)
+        self._show(list(latched))
 
     def report(self, fault: Fault) -> None:
         with self._lock:
@@ -65,6 +56,12 @@ class FaultBoard:
                 self.clear(name)
             self._followed[source] = present
 
+    def take_stop(self) -> bool:
+        """Whether sorting has been stopped since the last call, if only for a moment."""
+        with self._lock:
+            stopped, self._has_stopped = self._has_stopped, False
+        return stopped
+
     def reset(self) -> list[Fault]:
         """A person has looked. Returns the latched faults that went; one whose cause lasts stays."""
         with self._lock:
@@ -72,13 +69,6 @@ class FaultBoard:
             gone = [fault for fault in self.active if fault.latches and fault.name not in lasting]
             self._show([fault for fault in self.active if fault not in gone])
             return gone
-
-    def leave_for_next_start(self, fault: Fault | None) -> None:
-        """The next start finds this fault latched, however this process ends, unless None withdraws it."""
-        if fault != self._for_next_start:
-            with self._lock:
-                self._for_next_start = fault
-                self._store()
 
     def _show(self, faults: list[Fault]) -> None:
         before = {fault.name for fault in self.active}
@@ -89,27 +79,5 @@ class FaultBoard:
         for name in before - {fault.name for fault in faults}:
             log.info("%s has cleared.", name)
         stopping = any(not fault.warning for fault in faults)
-        self.stops += stopping and not self.stopping
+        self._has_stopped |= stopping and not self.stopping
         self.active, self.stopping = tuple(faults), stopping
-        self._store()
-
-    def _store(self) -> None:
-        latched = list({f.name: f for f in (self._for_next_start, *self.active) if f and f.latches}.values())
-        if self._file is None or latched == self._stored:
-            return
-        content = {"version": FORMAT_VERSION, "latched": [asdict(fault) for fault in latched]}
-        try:
-            write_atomic(self._file, json.dumps(content, indent=2).encode())
-            self._stored = latched
-        except OSError as error:  # a full disk must not take the line down with it
-            log.warning("Latched faults will not outlast a restart: %s", error)
-
-
-def _read_latched(file: Path) -> list[Fault]:
-    try:
-        content = json.loads(file.read_bytes())
-        check_version(file, content["version"], FORMAT_VERSION)
-        return [Fault(**fields) for fields in content["latched"]]
-    except ValueError, KeyError, TypeError:
-        cause = f"{file} is damaged, so a latched fault may have been lost."
-        return [Fault("faults_unreadable", cause, "Look over the line, then: beltsort reset", latches=True)]

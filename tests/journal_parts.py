@@ -5,8 +5,8 @@ import time
 import cv2
 import numpy as np
 
+from edge.journal.report import utc_text
 from edge.journal.settings import JournalSettings
-from edge.journal.summary import utc_text
 from edge.journal.writer import Journal
 from edge.parts import PartRecord, SortedPart
 from models.parts import View

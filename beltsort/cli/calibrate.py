@@ -1,4 +1,4 @@
-"""`calibrate` and its sub-commands."""
+"""`calibrate` with its sub-commands, and `check`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,23 +7,27 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from beltsort.cli.options import ConfigOption
+from beltsort.cli.common import ConfigOption, remind_to_reload
 from models.base.errors import BeltsortError
 
 Source = Annotated[
-    str | None, typer.Argument(help="A clip, or another camera. Default: camera.source.", show_default=False)
+    str | None,
+    typer.Argument(description="A clip, or another camera. Default: camera.source.", show_default=False),
 ]
 Seconds = Annotated[
     float | None,
-    typer.Option(min=0.1, max=3600, metavar="N", help="How long to watch. Default: 10 live, 60 of a clip."),
+    typer.Option(
+        ge=0.1, le=3600, metavar="N", description="How long to watch. Default: 10 live, 60 of a clip."
+    ),
 ]
 Speed = Annotated[
-    float | None, typer.Option(min=1, max=20_000, metavar="MM_S", help="The belt's speed. Default: measured.")
+    float | None,
+    typer.Option(ge=1, le=20_000, metavar="MM_S", description="The belt's speed. Default: measured."),
 ]
 
 
 def _millimetres(meaning: str, least: float = 0.1) -> Any:
-    return typer.Option(min=least, max=5000, metavar="MM", help=meaning)
+    return typer.Option(ge=least, le=5000, metavar="MM", description=meaning)
 
 
 class _AllByDefault(TyperGroup):
@@ -43,102 +47,109 @@ class Forgettable(StrEnum):
     gates = "gates"
 
 
-app = typer.Typer(
+steps = typer.Typer(
     name="calibrate",
     cls=_AllByDefault,
-    help="Set up the line from the camera or a clip. Alone, or with a clip, it does `all`.",
+    description="Set up the line from the camera or a clip. Alone, or with a clip, it does `all`.",
 )
+app = typer.Typer()
+app.add_typer(steps)
 
 
-@app.command("all")
+@steps.command("all")
 def everything(source: Source = None, seconds: Seconds = None, config_file: ConfigOption = None) -> None:
     """Do all that needs no help, and say what is left. Run the belt, with parts on it."""
-    from beltsort.commissioning import picture
-    from beltsort.commissioning.bench import open_bench
+    from beltsort.jobs.commission import picture
+    from beltsort.jobs.commission.session import open_session
 
-    with open_bench(config_file, source, seconds, anew=True) as bench:
-        picture.calibrate_all(bench)
-    print("\nWhat is left:", *picture.what_is_left(bench), sep="\n  ")
+    with open_session(config_file, source, seconds, anew=True) as session:
+        picture.calibrate_all(session)
+    print("\nWhat is left:", *picture.what_is_left(session), sep="\n  ")
 
 
-@app.command()
+@steps.command()
 def roi(
     source: Source = None,
     box: Annotated[
-        tuple[int, int, int, int] | None, typer.Option(metavar="X Y W H", help="Take this ROI, in pixels.")
+        tuple[int, int, int, int] | None,
+        typer.Option(metavar="X Y W H", description="Take this ROI, in pixels."),
     ] = None,
     seconds: Seconds = None,
     config_file: ConfigOption = None,
 ) -> None:
     """Find the moving belt and its direction, and mask out its rails."""
-    from beltsort.commissioning import picture
-    from beltsort.commissioning.bench import open_bench
+    from beltsort.jobs.commission import picture
+    from beltsort.jobs.commission.session import open_session
 
-    with open_bench(config_file, source, seconds, anew=True) as bench:
-        picture.calibrate_roi(bench, box)
+    with open_session(config_file, source, seconds, anew=True) as session:
+        picture.calibrate_roi(session, box)
 
 
-@app.command()
+@steps.command()
 def lighting(source: Source = None, seconds: Seconds = None, config_file: ConfigOption = None) -> None:
     """Lock exposure, gain and white balance, and judge the light. Run the belt, with parts on it."""
-    from beltsort.commissioning import picture
-    from beltsort.commissioning.bench import open_bench
+    from beltsort.jobs.commission import picture
+    from beltsort.jobs.commission.session import open_session
 
-    with open_bench(config_file, source, seconds, locked=False) as bench:
-        picture.calibrate_lighting(bench)
+    with open_session(config_file, source, seconds, locked=False) as session:
+        picture.calibrate_lighting(session)
 
 
-@app.command()
+@steps.command()
 def focus(
     source: Source = None,
     seconds: Annotated[
-        float | None, typer.Option(min=0.1, metavar="N", help="Default: until Ctrl-C.")
+        float | None, typer.Option(ge=0.1, metavar="N", description="Default: until Ctrl-C.")
     ] = None,
     config_file: ConfigOption = None,
 ) -> None:
     """Show a live sharpness meter, for turning the lens."""
-    from beltsort.commissioning.focus import show_focus
     from beltsort.config import load_config
+    from beltsort.jobs.commission.picture import show_focus
 
     show_focus(load_config(config_file), source, seconds)
 
 
-@app.command()
+@steps.command()
 def scale(
     source: Source = None,
     length: Annotated[float | None, _millimetres("The length or diameter of the part on the belt.")] = None,
     board: Annotated[float | None, _millimetres("The side of a square of the printed board.")] = None,
     moved: Annotated[
         bool | None,
-        typer.Option("--moved/--not-moved", help="Whether the camera or lens has moved since the last time."),
+        typer.Option(
+            "--moved/--not-moved", description="Whether the camera or lens has moved since the last time."
+        ),
     ] = None,
     seconds: Seconds = None,
     config_file: ConfigOption = None,
 ) -> None:
     """Measure the scale, from a known part or the board. The board also corrects lens and tilt."""
-    from beltsort.commissioning import scale as scaling
-    from beltsort.commissioning.bench import open_bench
+    from beltsort.jobs.commission import scale as scaling
+    from beltsort.jobs.commission.session import open_session
 
     if (length is None) == (board is None):
         raise BeltsortError(
             "The scale needs one known size.",
             "Give --length MM for a part on the belt, or --board MM for the one from `calibrate board`.",
         )
-    with open_bench(config_file, source, seconds) as bench:
+    with open_session(config_file, source, seconds) as session:
         if length:
-            scaling.scale_by_part(bench, length, moved)
+            scaling.scale_by_part(session, length, moved)
         elif board:
-            scaling.scale_by_board(bench, board, moved)
+            scaling.scale_by_board(session, board, moved)
 
 
-@app.command()
+@steps.command()
 def board(
-    file: Annotated[Path, typer.Argument(help="The PDF to write.")] = Path("board.pdf"),
-    square: Annotated[float, typer.Option(min=1, max=100, metavar="MM", help="The side of a square.")] = 15,
+    file: Annotated[Path, typer.Argument(description="The PDF to write.")] = Path("board.pdf"),
+    square: Annotated[
+        float, typer.Option(ge=1, le=100, metavar="MM", description="The side of a square.")
+    ] = 15,
     config_file: ConfigOption = None,
 ) -> None:
     """Write the ChArUco board, to print for `scale`."""
-    from calibration.board import board_pdf
+    from calibration.scale import board_pdf
     from models.base.files import write_atomic
 
     if file.suffix.lower() != ".pdf":
@@ -151,14 +162,14 @@ def board(
     )
 
 
-@app.command()
+@steps.command()
 def gate(
     name: Annotated[
-        str | None, typer.Argument(help="Default: every gate, nearest first.", show_default=False)
+        str | None, typer.Argument(description="Default: every gate, nearest first.", show_default=False)
     ] = None,
     source: Source = None,
     trial: Annotated[
-        bool, typer.Option("--trial", help="Fire it at passing parts, and set its lead. Asks first.")
+        bool, typer.Option("--trial", description="Fire it at passing parts, and set its lead. Asks first.")
     ] = False,
     early: Annotated[float | None, _millimetres("It opens this much too early: correct its lead.", 0)] = None,
     late: Annotated[float | None, _millimetres("It opens this much too late: correct its lead.", 0)] = None,
@@ -166,28 +177,27 @@ def gate(
     config_file: ConfigOption = None,
 ) -> None:
     """Measure a gate's distance by jogging one part to it. A clip must end with the part standing there."""
-    from beltsort.commissioning import gates
-    from beltsort.commissioning.bench import open_bench
+    from beltsort.jobs.commission import gates
+    from beltsort.jobs.commission.session import open_session
 
     if trial + (early is not None) + (late is not None) > 1:
         raise BeltsortError("--trial, --early and --late do not go together.", "Give one of them.")
     late_mm = -early if early is not None else late
-    with open_bench(config_file, source, None) as bench:
+    with open_session(config_file, source, None) as session:
         chosen = gates.choose_gates(
-            bench.config, name, one=trial or late_mm is not None or not bench.footage.live
+            session.config, name, one=trial or late_mm is not None or not session.footage.live
         )
         if trial:
-            gates.trial(bench, chosen[0])
+            gates.trial(session, chosen[0])
         elif late_mm is not None:
-            gates.correct_lead(bench, chosen[0], late_mm, speed)
+            gates.correct_lead(session, chosen[0], late_mm, speed)
         else:
-            gates.jog(bench, chosen)
+            gates.jog(session, chosen)
 
 
-@app.command()
+@steps.command()
 def undo(config_file: ConfigOption = None) -> None:
     """Go back to the calibration before the last change. A second undo returns."""
-    from beltsort.cli.reminders import remind_to_reload
     from beltsort.config import load_config
     from edge.calibration import restore_calibration
 
@@ -197,15 +207,16 @@ def undo(config_file: ConfigOption = None) -> None:
     remind_to_reload(config, any_recipe=True)
 
 
-@app.command()
+@steps.command()
 def forget(
-    what: Annotated[Forgettable, typer.Argument(help="Everything, or the gates' distances and leads.")],
+    what: Annotated[
+        Forgettable, typer.Argument(description="Everything, or the gates' distances and leads.")
+    ],
     config_file: ConfigOption = None,
 ) -> None:
     """Drop what was measured, and go by the config alone."""
-    from beltsort.calibrating import store
-    from beltsort.cli.reminders import remind_to_reload
     from beltsort.config import load_config
+    from beltsort.jobs.commission.session import store
     from edge.calibration import Calibration, load_calibration
 
     config = load_config(config_file)
@@ -215,3 +226,18 @@ def forget(
         return
     print("Forgotten. Each gate is now at its distance_mm in the config. To go back: beltsort calibrate undo")
     remind_to_reload(config, any_recipe=True)
+
+
+@app.command()
+def check(source: Source = None, speed: Speed = None, config_file: ConfigOption = None) -> None:
+    """Check the config, camera, model, port and timing. Says what to fix, and never fires a gate."""
+    from beltsort.config import load_config
+    from beltsort.jobs.commission import check as checking
+    from calibration.findings import as_text
+
+    failures = 0
+    for finding in checking.check(load_config(config_file), source, speed):
+        print(as_text([finding]), flush=True)
+        failures += finding.verdict == "fail"
+    print(f"\n{failures} to fix." if failures else "\nReady: beltsort run")
+    raise typer.Exit(1 if failures else 0)

@@ -6,30 +6,17 @@ from typing import Annotated
 import typer
 
 from beltsort import __version__
-from beltsort.cli import (
-    calibrate,
-    cameras,
-    check,
-    demo,
-    export,
-    init,
-    inspect,
-    replay,
-    report,
-    run,
-    teach,
-    train,
-)
+from beltsort.cli import calibrate, inspect, run, setup, teach, train
 
 app = typer.Typer(
-    help="Sorts parts on a conveyor with a camera. Start with `beltsort demo`.",
+    description="Sorts parts on a conveyor with a camera. Start with `beltsort demo`.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, init, calibrate, check, teach, train, export, inspect, cameras, replay, run, report):
+for commands in (setup, calibrate, teach, train, inspect, run):
     app.add_typer(commands.app)
 
 
@@ -42,7 +29,8 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, description="Print the version."),
     ] = False,
 ) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from beltsort.cli.options import ConfigOption, JsonOption
+from beltsort.cli.common import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
-    from beltsort.inspecting.photos import Finding
+    from beltsort.jobs.inspect import InspectedPhoto
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -25,33 +25,35 @@ class Check(StrEnum):
 GoldenOption = Annotated[
     Path | None,
     typer.Option(
-        metavar="IMAGE_OR_DIR", help="Compare with a good picture; two folders pair up by file name."
+        metavar="IMAGE_OR_DIR", description="Compare with a good picture; two folders pair up by file name."
     ),
 ]
 LabelOption = Annotated[
-    str | None, typer.Option("--label", metavar="LABEL", help="The kind of part. Default: recognise it.")
+    str | None,
+    typer.Option("--label", metavar="LABEL", description="The kind of part. Default: recognise it."),
 ]
 
 
 @app.command()
 def inspect(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A photo, or a folder of photos.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", description="A photo, or a folder of photos.")],
     golden: GoldenOption = None,
     check: Annotated[
-        list[Check] | None, typer.Option(help="Run this check with nothing taught; may be repeated.")
+        list[Check] | None, typer.Option(description="Run this check with nothing taught; may be repeated.")
     ] = None,
     label: LabelOption = None,
     heat_maps: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", file_okay=False, help="Where heat maps go. Default: data_dir/heat_maps."),
+        typer.Option(
+            metavar="DIR", file_okay=False, description="Where heat maps go. Default: data_dir/heat_maps."
+        ),
     ] = None,
     as_json: JsonOption = False,
     config_file: ConfigOption = None,
 ) -> None:
     """Find defects in photos, and draw a heat map over each."""
     from beltsort.config import load_config
-    from beltsort.inspecting.choice import choose_way
-    from beltsort.inspecting.photos import HEAT_MAP_SUFFIX, list_photos
+    from beltsort.jobs.inspect import HEAT_MAP_SUFFIX, choose_way, list_photos
     from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
     from models.base.progress import progress
@@ -80,7 +82,10 @@ def inspect(
 @app.command()
 def mark(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Photos, with boxes in defects.csv or in VOC or YOLO files.")
+        Path,
+        typer.Argument(
+            metavar="DIR", description="Photos, with boxes in defects.csv or in VOC or YOLO files."
+        ),
     ],
     golden: GoldenOption = None,
     label: LabelOption = None,
@@ -88,10 +93,7 @@ def mark(
 ) -> None:
     """Teach the kinds of defect from photos that you have marked."""
     from beltsort.config import load_config
-    from beltsort.inspecting.choice import settings_for
-    from beltsort.inspecting.goldens import AgainstGoldens, pair_goldens
-    from beltsort.inspecting.parts import WithModel
-    from beltsort.inspecting.photos import list_photos
+    from beltsort.jobs.inspect import AgainstGoldens, WithModel, list_photos, pair_goldens, settings_for
 
     config, photos = load_config(config_file), list_photos(folder)
     if golden:
@@ -103,14 +105,14 @@ def mark(
         print(f"Stored {stored} marked parts. Next: beltsort train")
 
 
-def _as_json(path: Path, finding: Finding) -> str:
+def _as_json(path: Path, finding: InspectedPhoto) -> str:
     from dataclasses import asdict
 
     verdict = {"score": round(finding.score, 5), "defective": finding.score > 1, "label": finding.label}
     return json.dumps({"file": str(path), **verdict, "defects": [asdict(each) for each in finding.defects]})
 
 
-def _as_text(path: Path, finding: Finding) -> str:
+def _as_text(path: Path, finding: InspectedPhoto) -> str:
     defects = [
         f"{each.kind} at {each.x + each.w // 2},{each.y + each.h // 2}"
         + ("" if each.length_mm is None else f" ({each.length_mm:g} mm)")

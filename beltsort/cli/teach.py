@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from beltsort.cli.options import ConfigOption, JsonOption
+from beltsort.cli.common import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
     from models.samples.store import SampleStore
 
 app = typer.Typer()
-samples = typer.Typer(help="List, view, relabel and remove what was taught.", no_args_is_help=True)
+samples = typer.Typer(description="List, view, relabel and remove what was taught.", no_args_is_help=True)
 app.add_typer(samples, name="samples")
 
-Label = Annotated[str, typer.Argument(metavar="LABEL", help="The kind of part, such as m6-nut.")]
-AnyLabel = Annotated[str | None, typer.Argument(metavar="LABEL", help="Default: every kind.")]
+Label = Annotated[str, typer.Argument(metavar="LABEL", description="The kind of part, such as m6-nut.")]
+AnyLabel = Annotated[str | None, typer.Argument(metavar="LABEL", description="Default: every kind.")]
 Parts = Annotated[
-    list[str] | None, typer.Argument(metavar="PART", help="As `samples list LABEL` names them.")
+    list[str] | None, typer.Argument(metavar="PART", description="As `samples list LABEL` names them.")
 ]
 
 
@@ -26,20 +26,22 @@ def teach(
     label: Label,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE", help="Videos, photos or folders of photos. Default: the camera."),
+        typer.Argument(
+            metavar="SOURCE", description="Videos, photos or folders of photos. Default: the camera."
+        ),
     ] = None,
     count: Annotated[
         int | None,
-        typer.Option(min=1, max=100_000, help="Stop after so many parts. Default: 30 from a camera."),
+        typer.Option(ge=1, le=100_000, description="Stop after so many parts. Default: 30 from a camera."),
     ] = None,
     whole: Annotated[
-        bool, typer.Option("--whole", help="A sheet or board fills each photo: keep it all.")
+        bool, typer.Option("--whole", description="A sheet or board fills each photo: keep it all.")
     ] = False,
     config_file: ConfigOption = None,
 ) -> None:
     """Collect samples of one kind of part, with no box to draw."""
     from beltsort.config import load_config
-    from beltsort.training import teach_from
+    from beltsort.jobs.teach import teach_from
 
     lesson = teach_from(load_config(config_file), label, sources or [], count, whole)
     print(f"{lesson}\nWhen every kind is taught: beltsort train")
@@ -70,7 +72,7 @@ def list_samples(
 @samples.command()
 def sheet(label: AnyLabel = None, config_file: ConfigOption = None) -> None:
     """Write a contact sheet, and print its path."""
-    from calibration.teach import sheet_file
+    from beltsort.sinks.lesson import sheet_file
     from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
     from models.samples.sheet import contact_sheet
@@ -100,7 +102,7 @@ def relabel(
 def remove(
     label: Label,
     parts: Parts = None,
-    everything: Annotated[bool, typer.Option("--all", help="Remove the whole kind.")] = False,
+    everything: Annotated[bool, typer.Option("--all", description="Remove the whole kind.")] = False,
     config_file: ConfigOption = None,
 ) -> None:
     """Delete these parts' pictures."""

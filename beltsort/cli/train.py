@@ -1,4 +1,4 @@
-"""`train`, `evaluate` and `compare`."""
+"""`train`, `export`, `evaluate` and `compare`."""
 
 import json
 import sys
@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from beltsort.cli.options import ConfigOption, JsonOption
+from beltsort.cli.common import ConfigOption, JsonOption, remind_of_routing, remind_to_reload
 
 if TYPE_CHECKING:
     from models.evaluation.scores import LabelledPhotos, Scores
     from models.settings import FeatureSettings
 
 app = typer.Typer()
-
 ReportOption = Annotated[
     Path | None,
     typer.Option(
-        "--report", metavar="FILE", dir_okay=False, help="The HTML report. Default: in data_dir/reports."
+        "--report",
+        metavar="FILE",
+        dir_okay=False,
+        description="The HTML report. Default: in data_dir/reports.",
     ),
 ]
 
@@ -27,7 +29,7 @@ ReportOption = Annotated[
 @app.command()
 def train(
     restore: Annotated[
-        bool, typer.Option("--restore", help="Go back to the previous model instead.")
+        bool, typer.Option("--restore", description="Go back to the previous model instead.")
     ] = False,
     as_json: JsonOption = False,
     config_file: ConfigOption = None,
@@ -35,9 +37,8 @@ def train(
     """Train the model and the inspections on all samples."""
     from dataclasses import asdict
 
-    from beltsort.cli.reminders import remind_of_routing, remind_to_reload
     from beltsort.config import load_config
-    from beltsort.training import train_from
+    from beltsort.jobs.train import train_from
     from models.model import restore_model
 
     config = load_config(config_file)
@@ -53,14 +54,16 @@ def train(
 
 @app.command()
 def evaluate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Photos, as DIR/<label>/[<part>/]photo.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", description="Photos, as DIR/<label>/[<part>/]photo.")
+    ],
     as_json: JsonOption = False,
     report: ReportOption = None,
     config_file: ConfigOption = None,
 ) -> None:
     """Score the trained model on labelled photos."""
     from beltsort.config import load_config
-    from beltsort.training import read_labelled
+    from beltsort.jobs.train import read_labelled
     from models.evaluation.scores import score
     from models.model import load_model
 
@@ -79,14 +82,15 @@ def evaluate(
 @app.command()
 def compare(
     train_folder: Annotated[
-        Path, typer.Argument(metavar="TRAIN", help="Photos, as TRAIN/<label>/[<part>/]photo.")
+        Path, typer.Argument(metavar="TRAIN", description="Photos, as TRAIN/<label>/[<part>/]photo.")
     ],
     test_folder: Annotated[
-        Path, typer.Argument(metavar="TEST", help="Photos of other parts, laid out alike.")
+        Path, typer.Argument(metavar="TEST", description="Photos of other parts, laid out alike.")
     ],
-    crops: Annotated[bool, typer.Option("--crops", help="The photos are already cut out.")] = False,
+    crops: Annotated[bool, typer.Option("--crops", description="The photos are already cut out.")] = False,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="METHOD", help="Such as hog-lbp/svm or cnn; may be repeated.")
+        list[str] | None,
+        typer.Option(metavar="METHOD", description="Such as hog-lbp/svm or cnn; may be repeated."),
     ] = None,
     as_json: JsonOption = False,
     report: ReportOption = None,
@@ -94,7 +98,7 @@ def compare(
 ) -> None:
     """Train and score methods side by side. The line's model is left alone."""
     from beltsort.config import load_config
-    from beltsort.training import read_labelled
+    from beltsort.jobs.train import read_labelled
     from models.evaluation.methods import USUAL_METHODS, settings_for, try_method
 
     config = load_config(config_file)
@@ -132,3 +136,21 @@ def _write_report(
 
     write_atomic(file, html_report(title, results, mapped, features).encode(errors="replace"))
     print(f"Confusions, ROC curves and mistakes: {file}", file=sys.stderr)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", description="A new or empty folder.")],
+    pictures: Annotated[
+        int, typer.Option(ge=2, le=100_000, description="How many scenes to compose.")
+    ] = 1000,
+    config_file: ConfigOption = None,
+) -> None:
+    """Write the samples as a YOLO data set. Every box is filled in."""
+    from beltsort.config import load_config
+    from models.detectors.dataset import export_dataset
+    from models.samples.store import SampleStore
+
+    store = SampleStore(load_config(config_file).samples_dir)
+    export_dataset(store.load(), store.belts(), folder, pictures)
+    print(f"Wrote {pictures} pictures with their boxes, described in {folder / 'data.yaml'}")

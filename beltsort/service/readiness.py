@@ -1,9 +1,15 @@
-"""Whether a config, with its calibration and model, can run; and whether it can replace a running one."""
+"""Whether a config can run; whether it can replace a running one; and whether a restart could help."""
 
+import os
 import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
-from beltsort.config import Config
+from beltsort.config import Config, load_config
+from beltsort.service.systemd import notify
 from beltsort.wiring import Setup, load_setup
 from models.base.errors import BeltsortError
 
@@ -50,3 +56,28 @@ def way_of_seeing(config: Config, setup: Setup) -> object:
         corners,
         config.segmentation,
     )
+
+
+@contextmanager
+def stop_if_hopeless(config_file: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except BeltsortError as error:
+        if "NOTIFY_SOCKET" not in os.environ or str(error) != _lasting_refusal(config_file):
+            raise
+        notify(f"STATUS=stopped: {' '.join(error.cause.split())}")
+        print(f"Error: {error}\nThe station stays stopped until `systemctl start`.", file=sys.stderr)
+        raise SystemExit(os.EX_CONFIG) from error
+
+
+def _lasting_refusal(config_file: Path | None) -> str | None:
+    """What is wrong with the station's own files. A device or a mount may yet come by itself."""
+    config = None
+    try:
+        config = load_config(config_file)
+        runnable_setup(config)
+    except BeltsortError as error:
+        deep = config.classifier.deep if config else None
+        from_outside = deep and (deep.model or deep.delegate or deep.provider)
+        return None if from_outside or isinstance(error.__cause__, OSError) else str(error)
+    return None

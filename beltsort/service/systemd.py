@@ -4,14 +4,17 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
 
+from edge.parts import Step
 from edge.sorter.settings import SorterSettings
 
+FEED_EVERY_S = 1.0
 SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 
 
@@ -51,3 +54,16 @@ class _JournaldFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         priority = SYSLOG_PRIORITIES.get(record.levelno, 3)
         return "\n".join(f"<{priority}>{line}" for line in super().format(record).splitlines())
+
+
+class Watchdog:
+    """Only a loop that turns feeds it. A named fault is no reason for a restart."""
+
+    def __init__(self, headline: Callable[[], str]) -> None:
+        self._headline = headline
+        self._due_t = 0.0
+
+    def take(self, step: Step) -> None:
+        if (now := time.monotonic()) >= self._due_t:
+            self._due_t = now + FEED_EVERY_S
+            notify(f"READY=1\nWATCHDOG=1\nSTATUS={self._headline()[:1000]}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from beltsort.config import Config
 from beltsort.service.client import ask
-from beltsort.web.child import Child, Parent
+from edge.child import BackgroundChild, parent
 from models.base.errors import BeltsortError
 
 
@@ -28,7 +28,7 @@ class Training:
 
     def _train(self, config: Config) -> None:
         spare_cores = max(len(os.sched_getaffinity(0)) - 1, 1)
-        child = Child(__name__, spare_cores)
+        child = BackgroundChild(__name__, spare_cores)
         child.tell(config)
         try:
             child.run()
@@ -42,21 +42,21 @@ class Training:
 
 
 def main() -> None:
-    page = Parent()
-    config = next(page.values)
+    page = parent()
+    config = next(page.receive(wait=True))
 
     def end_with_the_page() -> None:
-        next(page.values, None)
+        next(page.receive(wait=True), None)
         os._exit(1)
 
     threading.Thread(target=end_with_the_page, daemon=True).start()
-    from beltsort.training import train_from
+    from beltsort.jobs.train import train_from
 
     try:
-        page.answer({"report": str(train_from(config))})
+        page.send({"report": str(train_from(config))}, wait=True)
     except (BeltsortError, OSError) as error:
-        page.answer({"error": str(error)})
-    os._exit(0)  # the interpreter's own exit would wait for standard input
+        page.send({"error": str(error)}, wait=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

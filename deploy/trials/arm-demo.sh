@@ -20,8 +20,8 @@ if [[ ! -e $root/site ]]; then
 fi
 cp -a "$source"/{beltsort,calibration,edge,models} "$root/site"
 # A frame takes about a second here, so the demo is shortened, and its real-time stage drops most frames.
-sed -i 's/^TAUGHT_PARTS = .*/TAUGHT_PARTS = 20/' "$root/site/beltsort/demo.py"
-sed -i 's/^  parts: .*/  parts: 10/' "$root/site/beltsort/demo_config.yaml"
+sed -i 's/^TAUGHT_PARTS = .*/TAUGHT_PARTS = 20/' "$root/site/beltsort/jobs/demo.py"
+sed -i 's/^  parts: .*/  parts: 10/' "$root/site/beltsort/jobs/demo_config.yaml"
 mkdir -p "$root"/{dev,proc,tmp}
 
 # In a user namespace of its own, the emulator is registered for these processes alone.

@@ -169,7 +169,7 @@ inside 'installer=/opt/beltsort/current/source/deploy/install.sh
     $installer --rollback
     beltsort status --json | grep -v "\"99.0\"" >/dev/null
     current=$(readlink /opt/beltsort/current)
-    echo "raise SystemExit(1)" >"$(echo /opt/beltsort/previous/venv/lib/*/site-packages/beltsort/service/serve.py)"
+    echo "raise SystemExit(1)" >"$(echo /opt/beltsort/previous/venv/lib/*/site-packages/beltsort/service/run.py)"
     if $installer --rollback 2> >(tail -n 2); then false; fi
     [[ $(readlink /opt/beltsort/current) == "$current" ]]
     soon "show StatusText | grep ^sorting"'

@@ -9,7 +9,7 @@ from pathlib import Path
 from edge.cameras.capture import Capture
 from edge.cameras.settings import CameraSettings
 from edge.cameras.sources import open_camera
-from edge.cameras.v4l2 import attached
+from edge.cameras.v4l2 import V4l2Camera
 from models.base.errors import BeltsortError
 
 DRIVER = Path("/sys/bus/platform/drivers/vivid")
@@ -43,7 +43,8 @@ def seconds_until(condition: Callable[[], object]) -> float:
 
 
 def try_settings() -> None:
-    passed(f"listed {attached()[0]}", attached()[0].source == "usb:0")
+    listed = V4l2Camera.attached(CameraSettings())[0]
+    passed(f"listed {listed}", listed.source == "usb:0")
     passed(cause := refusal(size=(333, 222)), "333, 222" in cause)
     passed(cause := refusal(exposure_us=500), "exposure_us 500" in cause)
     passed(cause := refusal(pixel_format="MJPG"), "MJPG" in cause)

@@ -1,4 +1,4 @@
-"""The thread that takes frames from a camera, so that capture never waits on processing."""
+"""Takes frames in real time, on a thread, so that capture never waits on processing."""
 
 import contextlib
 import math
@@ -119,3 +119,25 @@ def _fault_for(error: Exception) -> Fault:
     if isinstance(error, BeltsortError):
         return Fault("camera_lost", error.cause, error.remedy)
     return Fault("camera_lost", f"The camera failed: {error!r}.", "Check its cable and power.")
+
+
+class Paced:
+    """Hands each frame over when it is due, with its time moved onto `time.monotonic()`."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._camera = camera
+        self.offset_s: float | None = None
+        """Add it to the source's own clock to get `time.monotonic()`. Known from the first frame."""
+
+    def read(self) -> Frame | None:
+        frame = self._camera.read()
+        if frame is None:
+            return None
+        if self.offset_s is None:
+            self.offset_s = time.monotonic() - frame.t
+        due = frame.t + self.offset_s
+        time.sleep(max(0.0, due - time.monotonic()))
+        return replace(frame, t=due)
+
+    def close(self) -> None:
+        self._camera.close()

@@ -1,18 +1,21 @@
-"""GigE Vision, USB3 Vision and other GenICam cameras, through harvesters."""
+"""GigE Vision, USB3 Vision and other GenICam cameras, through harvesters and a GenTL producer."""
 
 import contextlib
+import ctypes
+import os
 import signal
 import threading
 import time
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge.cameras import gentl
 from edge.cameras.camera import Frame
-from edge.cameras.live import LiveCamera
+from edge.cameras.live import Attached, DeviceClock, LiveCamera
 from edge.cameras.pixels import to_picture
-from edge.cameras.timing import DeviceClock
+from edge.cameras.settings import CameraSettings
 from models.base.errors import BeltsortError, import_extra
 
 BUFFER_BYTES = 48_000_000
@@ -29,6 +32,14 @@ FPS = ["AcquisitionFrameRate", "AcquisitionFrameRateAbs"]
 
 class GenicamCamera(LiveCamera):
     fetch_wait_s = 2 * POLL_S
+
+    @staticmethod
+    def attached(settings: CameraSettings) -> list[Attached]:
+        with ExitStack() as cleanup:
+            return [
+                Attached(f"genicam:{info['serial_number']}", f"{info['vendor']} {info['model']}")
+                for info in (device.property_dict for device in discover(settings, cleanup).device_info_list)
+            ]
 
     def adjust(self, key: str, value: Any = None) -> Any:
         if key in CONTROLS:
@@ -64,7 +75,7 @@ class GenicamCamera(LiveCamera):
         self._step_s = 0.0
 
     def _connect(self) -> None:
-        harvester = gentl.discover(self._settings, self._cleanup)
+        harvester = discover(self._settings, self._cleanup)
         serial = self.name.partition(":")[2].strip()
         serials = [device.property_dict["serial_number"] for device in harvester.device_info_list]
         if serial not in serials:
@@ -210,3 +221,35 @@ class GenicamCamera(LiveCamera):
         except (ValueError, KeyError, *self._errors) as error:
             raise BeltsortError(f"{self.name} refuses {name}: {text} ({error}).", advice) from error
         self._confirm(name, asked, node.value, advice)
+
+
+def producers(settings: CameraSettings) -> list[Path]:
+    if settings.producer:
+        return [settings.producer]
+    folders = filter(None, os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep))
+    return list(
+        dict.fromkeys(file.resolve() for name in folders for file in sorted(Path(name).glob("*.cti")))
+    )
+
+
+def discover(settings: CameraSettings, cleanup: ExitStack) -> Any:
+    """A Harvester that knows every camera. Each opening has its own, since an update closes its cameras."""
+    files = producers(settings)
+    if not files:
+        raise BeltsortError(
+            "There is no GenTL producer, the driver that a GenICam camera needs.",
+            "Install the one from the camera's maker, and set camera.producer to its .cti file.",
+        )
+    harvester = import_extra("harvesters.core", "genicam").Harvester()
+    cleanup.callback(harvester.reset)
+    for file in files:
+        try:  # harvesters would crash on a library that is no producer
+            ctypes.CDLL(str(file.absolute())).GCInitLib  # noqa: B018
+        except (OSError, AttributeError) as error:
+            raise BeltsortError(
+                f"{file} is no GenTL producer for this machine: {error}.",
+                "Set camera.producer to the .cti file from the camera's maker.",
+            ) from error
+        harvester.add_file(str(file.absolute()))
+    harvester.update()
+    return harvester

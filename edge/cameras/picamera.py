@@ -4,12 +4,13 @@ import sys
 import time
 from contextlib import closing, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from edge.cameras.camera import Frame
-from edge.cameras.live import Attached, LiveCamera
+from edge.cameras.live import Attached, GapCounter, LiveCamera, kernel_time
 from edge.cameras.picamera_device import PiDevice
-from edge.cameras.timing import GapCounter, kernel_time
+from edge.cameras.settings import CameraSettings
 from models.base.errors import BeltsortError
 from models.base.helper import Helper, LibraryError, system_python
 
@@ -23,6 +24,19 @@ ANSWER_S = 1.0
 
 
 class PiCamera(LiveCamera):
+    @staticmethod
+    def attached(settings: CameraSettings) -> list[Attached]:
+        try:
+            with closing(_picamera2()) as device:
+                cameras = enumerate(device.call("attached", within_s=SET_UP_S))
+        except LibraryError as error:
+            raise BeltsortError(f"picamera2 lists no cameras: {error}.", "Try: rpicam-hello") from error
+        except BeltsortError:
+            if Path("/proc/device-tree/model").exists():
+                raise
+            return []  # no board of this kind has a Pi camera
+        return [Attached(f"picamera:{n}", model) for n, (model, place) in cameras if "usb" not in place]
+
     def adjust(self, key: str, value: Any = None) -> Any:
         control = CONTROLS.get(key, "")
         if control not in self._controls:
@@ -67,15 +81,6 @@ class PiCamera(LiveCamera):
             if error.kind == "TimeoutError":
                 raise self._lost(f"has sent no frame for {self._patience_s:g} s") from error
             raise self._lost(f"{failure}: {error}") from error
-
-
-def attached() -> list[Attached]:
-    with closing(_picamera2()) as device:
-        try:
-            cameras = enumerate(device.call("attached", within_s=SET_UP_S))
-        except LibraryError as error:
-            raise BeltsortError(f"picamera2 lists no cameras: {error}.", "Try: rpicam-hello") from error
-    return [Attached(f"picamera:{n}", model) for n, (model, place) in cameras if "usb" not in place]
 
 
 def _picamera2() -> Helper:

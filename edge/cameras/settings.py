@@ -1,27 +1,16 @@
 """The `camera` section of the config."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from edge.cameras.sources import kind_of
 from models.base.settings import ConfigPath, Settings, beside_config
 
 Offset = Annotated[int, Field(ge=0, le=20_000)]
 Extent = Annotated[int, Field(ge=16, le=20_000)]
 Ratio = Annotated[float, Field(gt=0, le=32)]
-Kind = Literal["v4l2", "genicam", "picamera", "sim", "file"]
-
-
-def kind_of(source: str) -> Kind:
-    name = source.lower()
-    if name.startswith(("usb:", "/dev/")) and not name.startswith("/dev/shm/"):
-        return "v4l2"
-    if name.startswith("genicam:"):
-        return "genicam"
-    if name.startswith("picamera:"):
-        return "picamera"
-    return "sim" if name == "sim" else "file"
 
 
 class Exposure(Settings):

@@ -1,45 +1,51 @@
-"""Opens whatever `camera.source` names."""
+"""The table of cameras, and the opening of whatever `camera.source` names."""
 
+import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from edge.cameras.camera import Camera, Frame
-from edge.cameras.live import Attached
-from edge.cameras.settings import CameraSettings, kind_of
 from models.base.errors import BeltsortError
 
+if TYPE_CHECKING:
+    from edge.cameras.camera import Camera, Frame
+    from edge.cameras.live import Attached, LiveCamera
+    from edge.cameras.settings import CameraSettings
+
 FOLDER_FPS = 30.0
+LIVE_CAMERAS = {
+    "edge.cameras.v4l2:V4l2Camera": ("usb:", "/dev/"),
+    "edge.cameras.genicam:GenicamCamera": ("genicam:",),
+    "edge.cameras.picamera:PiCamera": ("picamera:",),
+}
+"""Each `LiveCamera`, and how its sources begin. It is imported only when used, and its library with it."""
+
+
+def kind_of(source: str) -> str:
+    """`file`, `sim`, or a key of LIVE_CAMERAS."""
+    name = source.lower()
+    for kind, prefixes in LIVE_CAMERAS.items():
+        if name.startswith(prefixes) and not name.startswith("/dev/shm/"):
+            return kind
+    return "sim" if name == "sim" else "file"
 
 
 def is_live(source: str) -> bool:
     """A real camera, whose frames are on `time.monotonic()` and never end."""
-    return kind_of(source) not in ("file", "sim")
+    return kind_of(source) in LIVE_CAMERAS
 
 
 def open_camera(settings: CameraSettings, source: str | Path | None = None) -> Camera:
-    """The configured source, or another in its place. Each kind imports its library only when used."""
+    """The configured source, or another in its place."""
     name = str(source or settings.source)
-    kind = kind_of(name)
-    if kind == "v4l2":
-        from edge.cameras.v4l2 import V4l2Camera
+    if is_live(name):
+        return _camera_type(kind_of(name))(name, settings)
+    from edge.cameras.playback import PhotoFolder, VideoFile
 
-        return V4l2Camera(name, settings)
-    if kind == "genicam":
-        from edge.cameras.genicam import GenicamCamera
-
-        return GenicamCamera(name, settings)
-    if kind == "picamera":
-        from edge.cameras.picamera import PiCamera
-
-        return PiCamera(name, settings)
     path = Path(name)
     if path.is_dir():
-        from edge.cameras.folder import PhotoFolder
-
         return PhotoFolder(path, settings.fps or FOLDER_FPS)
     if path.is_file():
-        from edge.cameras.video import VideoFile
-
         return VideoFile(path)
     raise BeltsortError(
         f"There is no video or folder {path}.",
@@ -49,17 +55,12 @@ def open_camera(settings: CameraSettings, source: str | Path | None = None) -> C
 
 def attached(settings: CameraSettings) -> tuple[list[Attached], list[BeltsortError]]:
     """The cameras of every kind, and why a kind could not be looked for."""
-    from edge.cameras import gentl, picamera, v4l2
-
-    found, problems = v4l2.attached(), []
-    try:
-        found += gentl.attached(settings)
-    except BeltsortError as error:
-        problems.append(error)
-    try:
-        found += picamera.attached()
-    except BeltsortError as error:
-        problems += [error] if Path("/proc/device-tree/model").exists() else []
+    found, problems = [], []
+    for kind in LIVE_CAMERAS:
+        try:
+            found += _camera_type(kind).attached(settings)
+        except BeltsortError as error:
+            problems.append(error)
     return found, problems
 
 
@@ -70,3 +71,7 @@ def frames(camera: Camera) -> Iterator[Frame]:
 def frame_count(camera: Camera) -> int | None:
     """For a progress bar: how many frames a file says that it holds."""
     return getattr(camera, "frame_count", None)
+
+
+def _camera_type(kind: str) -> type[LiveCamera]:
+    return pkgutil.resolve_name(kind)

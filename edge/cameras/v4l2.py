@@ -11,9 +11,8 @@ from typing import Any
 import cv2
 
 from edge.cameras.camera import Frame
-from edge.cameras.live import Attached, LiveCamera
+from edge.cameras.live import Attached, GapCounter, LiveCamera, kernel_time
 from edge.cameras.settings import CameraSettings
-from edge.cameras.timing import GapCounter, kernel_time
 from models.base.errors import BeltsortError
 from models.base.pictures import as_grey
 
@@ -32,6 +31,27 @@ CONTROLS: dict[str, tuple[int, float, tuple[int, int] | None]] = {
 class V4l2Camera(LiveCamera):
     def __init__(self, source: str, settings: CameraSettings) -> None:
         super().__init__(source if source.startswith("/") else f"/dev/video{source[4:].strip()}", settings)
+
+    @staticmethod
+    def attached(settings: CameraSettings) -> list[Attached]:
+        """By names that survive a replug, where there are any."""
+        links = [*sorted(Path("/dev/v4l/by-path").glob("*")), *sorted(Path("/dev/v4l/by-id").glob("*"))]
+        stable = {link.resolve(): link for link in links}
+        found = []
+        for node in sorted(Path("/dev").glob("video[0-9]*"), key=lambda node: (len(node.name), node)):
+            try:
+                with node.open("rb", buffering=0) as device:
+                    _, card, _, _, _, can = CAPABILITY.unpack(
+                        fcntl.ioctl(device, QUERYCAP, bytes(CAPABILITY.size))
+                    )
+            except OSError as error:
+                found.append(Attached(str(node), f"{error.strerror}: is this user in the group `video`?"))
+                continue
+            if can & CAN_CAPTURE and not can & NEEDS_MEDIA_CONTROLLER:
+                name = card.partition(b"\0")[0].decode(errors="replace")
+                number = f"usb:{node.name.removeprefix('video')}"
+                found.append(Attached(str(stable.get(node, number)), f"{name}, now {number}"))
+        return found
 
     def adjust(self, key: str, value: Any = None) -> Any:
         if key not in CONTROLS:
@@ -94,27 +114,6 @@ class V4l2Camera(LiveCamera):
         if not whole:
             return None
         return Frame(as_grey(image) if self._grey else image, t, self._gaps.dropped_before(t))
-
-
-def attached() -> list[Attached]:
-    """By names that survive a replug, where there are any."""
-    links = [*sorted(Path("/dev/v4l/by-path").glob("*")), *sorted(Path("/dev/v4l/by-id").glob("*"))]
-    stable = {link.resolve(): link for link in links}
-    found = []
-    for node in sorted(Path("/dev").glob("video[0-9]*"), key=lambda node: (len(node.name), node)):
-        try:
-            with node.open("rb", buffering=0) as device:
-                _, card, _, _, _, can = CAPABILITY.unpack(
-                    fcntl.ioctl(device, QUERYCAP, bytes(CAPABILITY.size))
-                )
-        except OSError as error:
-            found.append(Attached(str(node), f"{error.strerror}: is this user in the group `video`?"))
-            continue
-        if can & CAN_CAPTURE and not can & NEEDS_MEDIA_CONTROLLER:
-            name = card.partition(b"\0")[0].decode(errors="replace")
-            number = f"usb:{node.name.removeprefix('video')}"
-            found.append(Attached(str(stable.get(node, number)), f"{name}, now {number}"))
-    return found
 
 
 def _fourcc(pixel_format: str) -> bytes:

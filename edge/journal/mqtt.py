@@ -18,8 +18,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.faults import Fault
 from edge.journal import store
-from edge.journal.mqtt_settings import MqttSettings, line_name
 from edge.journal.reader import JournalReader
+from edge.journal.settings import MqttSettings, line_name
 from models.base.errors import BeltsortError
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge.journal import store
+from edge.journal.report import Count, FaultTotal, Summary, utc_text
 from edge.journal.store import QUARTER_S
-from edge.journal.summary import Count, FaultTotal, Summary, utc_text
 from models.base.errors import BeltsortError
 
 if TYPE_CHECKING:

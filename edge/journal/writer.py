@@ -14,9 +14,9 @@ from pathlib import Path
 
 from edge.faults import Fault
 from edge.journal import store
-from edge.journal.retention import prune
 from edge.journal.settings import JournalSettings
-from edge.parts import PartRecord, SortedPart
+from edge.journal.store import prune
+from edge.parts import PartRecord, SortedPart, Step
 from models.base.errors import BeltsortError
 from models.parts import View
 from models.samples.store import encode_view
@@ -31,7 +31,7 @@ MOST_WAITING = 50_000
 """Records held in memory while the disk refuses them."""
 BATCH = 2_000
 PICTURE_BURST_HOURS = 0.25
-"""So much of the allowance for pictures can be saved up, and spent at once."""
+"""So much of the budget for pictures can be saved up, and spent at once."""
 PLAIN_FIELDS = [field.name for field in fields(PartRecord) if field.name != "defects"]
 COLUMNS = ["seq", "time_s", "defects", "recipe", "calibration", *PLAIN_FIELDS]
 INSERT_PART = f"INSERT INTO parts ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))})"
@@ -61,8 +61,8 @@ class Journal:
         self._active: dict[str, Fault] = {}
         self._first_write = True
         self._heartbeat_t = time.monotonic()
-        self._allowance_bytes = self._burst_bytes = settings.picture_mb_per_hour * 1e6 * PICTURE_BURST_HOURS
-        self._allowance_t = time.monotonic()
+        self._budget_bytes = self._burst_bytes = settings.picture_mb_per_hour * 1e6 * PICTURE_BURST_HOURS
+        self._budget_t = time.monotonic()
         self._refunds_bytes: deque[int] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_writing, name="journal", daemon=True)
@@ -70,6 +70,10 @@ class Journal:
 
     def use(self, recipe: str | None, calibration: str | None) -> None:
         self._names = (recipe, calibration)
+
+    def take(self, step: Step) -> None:
+        self.note_faults(step.faults)
+        self.add(step.parts)
 
     def add(self, parts: Iterable[SortedPart]) -> None:
         for part in parts:
@@ -96,17 +100,17 @@ class Journal:
             log.warning("The journal could not keep the records of %d parts.", lost)
 
     def _affordable(self, views: Sequence[View]) -> list[View]:
-        """Copies that hold on to no frame; none if the allowance for pictures is spent."""
+        """Copies that hold on to no frame; none if the budget for pictures is spent."""
         now = time.monotonic()
-        earned_bytes = (now - self._allowance_t) * self._settings.picture_mb_per_hour * 1e6 / 3600
+        earned_bytes = (now - self._budget_t) * self._settings.picture_mb_per_hour * 1e6 / 3600
         while self._refunds_bytes:
             earned_bytes += self._refunds_bytes.popleft()
-        self._allowance_t = now
-        self._allowance_bytes = min(self._allowance_bytes + earned_bytes, self._burst_bytes)
+        self._budget_t = now
+        self._budget_bytes = min(self._budget_bytes + earned_bytes, self._burst_bytes)
         # Records that wait for a failed or stalled disk must stay small.
-        if self._allowance_bytes <= 0 or self.warning or len(self._entries) > BATCH:
+        if self._budget_bytes <= 0 or self.warning or len(self._entries) > BATCH:
             return []
-        self._allowance_bytes -= sum(view.image.nbytes for view in views)
+        self._budget_bytes -= sum(view.image.nbytes for view in views)
         return [replace(view, image=view.image.copy(), mask=view.mask.copy(), frame=None) for view in views]
 
     def _keep_writing(self) -> None:
@@ -151,7 +155,7 @@ class Journal:
         counts: Counter[tuple[int, str, str, str]] = Counter()
         for seq, entry in enumerate(entries, first_seq):
             record = entry.record
-            time_s = datetime.fromisoformat(record.time.replace("Z", "+00:00")).timestamp()
+            time_s = datetime.fromisoformat(record.time).timestamp()
             defects = json.dumps([asdict(defect) for defect in record.defects]) if record.defects else None
             rows.append((seq, time_s, defects, entry.recipe, entry.calibration, *plain_values(record)))
             quarter = int(time_s // store.QUARTER_S)

@@ -1,23 +1,94 @@
-"""The camera over the simulated belt."""
+"""The camera over the simulated belt, and the truth about what it sees."""
 
 import math
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.parts import Flaw, Footprint
+from edge.sim.conditions import under
 from edge.sim.feed import Feed, Lying
-from edge.sim.motion import Motion
 from edge.sim.painter import Painter
-from edge.sim.scene import Scene
-from edge.sim.truth import TruePart
+from edge.sim.scene import DefectKind, Scene
+from edge.sim.settings import SimSettings
+from edge.sim.shapes import design
+from models.base.errors import BeltsortError
 from models.base.pictures import Picture
+from models.parts import View
 
 PARTS_KEPT = 20_000
 OUT_OF_SIGHT_MM = 30.0
 """Beyond each end of the view, with room for shadows and rolling."""
+LEAST_PART_PX, MOST_PART_PX = 4, 3000
+
+
+@dataclass(frozen=True, slots=True)
+class TruePart:
+    id: int
+    label: str
+    defect: DefectKind | None
+    flaw: Flaw | None
+    footprint: Footprint
+    """For a part that rolls, where it comes to rest."""
+    t: float
+    """Seconds after the first frame at which its centroid first reaches the datum line."""
+    x: float
+    """Its centroid at `t`, in frame pixels."""
+    y: float
+    length_mm: float
+    """As callipers would measure it along its own axis: a nut across its corners."""
+    width_mm: float
+
+
+class BeltDrive:
+    """Times are seconds after the first frame."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._times = [t for t, _ in scene.speeds]
+        self._speeds = [multiple * scene.speed_mm_s for _, multiple in scene.speeds]
+        self._repeats = scene.repeat_speeds
+        self._travels = [0.0]
+        self._ramps = []
+        self._farthest_mm = 0.0
+        for (t0, v0), (t1, v1) in pairwise(zip(self._times, self._speeds, strict=True)):
+            if v0 > 0 > v1:  # it turns back on this leg
+                turn_mm = self._travels[-1] + v0**2 / (v0 - v1) * (t1 - t0) / 2
+                self._farthest_mm = max(self._farthest_mm, turn_mm)
+            self._travels.append(self._travels[-1] + (v0 + v1) / 2 * (t1 - t0))
+            self._ramps.append((v1 - v0) / (t1 - t0) if t1 > t0 else 0.0)
+        self._ramps.append(0.0)
+        self._farthest_mm = max(self._farthest_mm, *self._travels)
+
+    def travel_mm(self, t: float) -> float:
+        if t <= 0:
+            return self._speeds[0] * t
+        rounds, t = divmod(t, self._times[-1]) if self._repeats else (0, t)
+        leg = bisect_right(self._times, t) - 1
+        t -= self._times[leg]
+        on_leg_mm = (self._speeds[leg] + self._ramps[leg] * t / 2) * t
+        return rounds * self._travels[-1] + self._travels[leg] + on_leg_mm
+
+    def time_at(self, travel_mm: float) -> float:
+        """When the belt first reaches this travel; infinite if it never does."""
+        if travel_mm <= 0:
+            return travel_mm / self._speeds[0] if self._speeds[0] > 0 else -math.inf
+        rounds = 0
+        if self._repeats and self._travels[-1] > 0:
+            rounds = max(0, math.ceil((travel_mm - self._farthest_mm) / self._travels[-1]))
+            travel_mm -= rounds * self._travels[-1]
+        legs = zip(self._times, self._speeds, self._ramps, self._travels, strict=True)
+        for (t, speed, ramp, start_mm), end in zip(legs, [*self._times[1:], math.inf], strict=True):
+            left_mm = travel_mm - start_mm
+            square = speed**2 + 2 * ramp * left_mm
+            mean_speed = (speed + math.sqrt(square)) / 2 if square >= 0 else 0
+            if mean_speed > 0 and t + left_mm / mean_speed <= end + 1e-9:
+                return rounds * self._times[-1] + t + left_mm / mean_speed
+        return math.inf
 
 
 class SimCamera:
@@ -27,7 +98,7 @@ class SimCamera:
         self.scene = scene
         self.parts: deque[TruePart] = deque(maxlen=PARTS_KEPT)
         """The ground truth. A part is added just before it comes into view."""
-        self._motion = Motion(scene)
+        self._motion = BeltDrive(scene)
         self._painter = Painter(scene)
         self._rng = np.random.default_rng([scene.seed, 0, 5])
         self._feed = iter(Feed(scene))
@@ -125,4 +196,29 @@ class SimCamera:
             *scene.to_frame(slant_mm, across_mm),
             sprite.length_mm,
             sprite.width_mm,
+        )
+
+
+def open_sim(settings: SimSettings, cutouts: Mapping[str, Sequence[View]] | None = None) -> SimCamera:
+    """`cutouts` are the parts in `settings.photos`, by label."""
+    scene = Scene(
+        kinds=sorted(cutouts) if cutouts else settings.kinds,
+        cutouts=cutouts or {},
+        count=settings.parts,
+        **settings.model_dump(exclude={"kinds", "photos", "parts", "condition"}),
+    )
+    scene = under(scene, settings.condition)
+    for kind in set(scene.kinds) - set(scene.cutouts):
+        _check_size(kind, scene.mm_per_px)
+    return SimCamera(scene)
+
+
+def _check_size(kind: str, mm_per_px: float) -> None:
+    plan = design(kind)
+    length_px, width_px = (plan.size_mm * side / mm_per_px for side in (plan.length, plan.width))
+    if width_px < LEAST_PART_PX or length_px > MOST_PART_PX:
+        raise BeltsortError(
+            f"A `{kind}` would be {length_px:.0f} by {width_px:.0f} pixels, and the simulator draws parts "
+            f"from {LEAST_PART_PX} wide to {MOST_PART_PX} long.",
+            "Change its size, or sim.mm_per_px.",
         )

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.parts import PartRecord
-from edge.sim.camera import SimCamera
-from edge.sim.truth import TruePart
+from edge.sim.camera import SimCamera, TruePart
 
 Match = tuple[TruePart, PartRecord]
 

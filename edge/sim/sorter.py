@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from edge.parts import Footprint
-from edge.sorter.commands import FIELD, commands_of
 from edge.sorter.settings import GateSettings, SorterSettings
+from edge.sorter.text import FIELD, commands_of
 
 # In a process of its own, so that the simulator's work cannot delay the reading of the clock.
 LISTENER = """

@@ -1,13 +1,45 @@
-"""What every wire protocol looks like."""
+"""What the line asks of a sorter, what it hears back, and what every wire protocol looks like."""
 
 import heapq
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 
-from edge.faults import Fault
+from edge.faults import Fault, FaultBoard
+from edge.parts import Pulse, Report
 from edge.sorter.port import Port
-from edge.sorter.pulses import Feedback, Pulse
 from edge.sorter.settings import SorterSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """From the vision loop. Each is also a sign of its life."""
+
+    t: float
+    ready: bool
+    pulses: tuple[Pulse, ...] = ()
+
+
+@dataclass(slots=True)
+class Feedback:
+    connected: bool = False
+    faults: tuple[Fault, ...] = ()
+    """All that the link has now."""
+    alarms: list[Fault] = field(default_factory=list)
+    """Faults that have occurred since the line last listened, even if they are over."""
+    reports: list[Report] = field(default_factory=list)
+    travel: list[tuple[float, float]] = field(default_factory=list)
+    """Encoder readings: time, millimetres."""
+
+    def show_on(self, board: FaultBoard) -> None:
+        for alarm in self.alarms:
+            board.follow("sorter", [alarm])
+        self.alarms.clear()
+        board.follow("sorter", self.faults)
+
+    def take_reports(self) -> list[Report]:
+        reports, self.reports = self.reports, []
+        return reports
 
 
 class Device(ABC):
@@ -50,6 +82,11 @@ class Device(ABC):
     def report_open(self, pulse: Pulse, timed_by_device: bool) -> None:
         """The link has gone in the middle of this pulse."""
         self.news.reports.append(pulse.report("fault", 0.0 if timed_by_device else math.inf))
+
+    @staticmethod
+    @abstractmethod
+    def pulses_per_s(settings: SorterSettings) -> float:
+        """How many pulses the wire carries, over all gates."""
 
     @abstractmethod
     def poll(self, now: float) -> float:

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable
 
-from edge.sorter.alarms import CONNECTING
-from edge.sorter.device import Device
-from edge.sorter.modbus import ModbusDevice
-from edge.sorter.native import NativeDevice
+from edge.faults import Fault
+from edge.sorter.device import Device, Feedback, Order
 from edge.sorter.port import LinkDown, Port
-from edge.sorter.pulses import Feedback, Order
+from edge.sorter.protocols import device_of
 from edge.sorter.settings import SorterSettings
 from edge.sorter.text import TextDevice
 
 RETRY_S = 0.5
 LOOP_SILENCE_S = 0.3
 """`ready` drops when the vision loop has sent no order for this long."""
-DEVICES: dict[str, type[Device]] = {"modbus": ModbusDevice, "native": NativeDevice}
+CONNECTING = Fault("sorter_connecting", "The link to the sorter is starting.", "Wait a few seconds.")
 
 
 class Driver:
@@ -32,6 +30,7 @@ class Driver:
         self._travel_mm = travel_mm
         self._order: Order | None = None
         self._retry_t = 0.0
+        self._kind = device_of(settings.protocol)
 
     def obey(self, order: Order) -> None:
         self._order, device = order, self.device
@@ -74,8 +73,7 @@ class Driver:
             self.maybe_open |= any(report.overrun_s == math.inf for report in self.news.reports)
 
     def _connect(self, now: float) -> Device:
-        kind = DEVICES.get(self._settings.protocol, TextDevice)
-        device = self.device = kind(self._settings, self._open_port(), self.news, now)
+        device = self.device = self._kind(self._settings, self._open_port(), self.news, now)
         device.travel_mm = self._travel_mm
         if self.maybe_open and isinstance(device, TextDevice):
             device.close_all(now)

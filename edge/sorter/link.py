@@ -1,39 +1,28 @@
 """The line's one way to the sorter."""
 
 import math
-import pickle
-import socket
-import subprocess
-import sys
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
+from edge.child import Child
 from edge.faults import Fault, FaultBoard
+from edge.parts import Pulse, Report
 from edge.sorter import timer
-from edge.sorter.alarms import CONNECTING, TIMER_LOST
+from edge.sorter.device import Feedback, Order
+from edge.sorter.driver import CONNECTING
 from edge.sorter.port import claim_port
-from edge.sorter.pulses import Feedback, Order, Pulse, Report
-from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
 
 ORDER_EVERY_S = 0.04
 TIMER_START_S, TIMER_SILENCE_S = 60.0, 3.0
 ENCODER_READINGS = 1000
 ENCODER_FORECAST_S = 0.1
-
-
-def deliver(news: Feedback, router: Router, faults: FaultBoard) -> None:
-    router.awaits_reports = True
-    for alarm in news.alarms:
-        faults.follow("sorter", [alarm])
-    faults.follow("sorter", news.faults)
-    for report in news.reports:
-        router.report(report)
-    news.alarms.clear()
-    news.reports.clear()
+TIMER_LOST = Fault(
+    "timer_lost",
+    "The process that times the gates ended or hung.",
+    "It restarts by itself. The log may say why.",
+)
 
 
 class SorterLink:
@@ -73,11 +62,15 @@ class SorterLink:
             self._listen()
         return self._news.connected
 
-    def serve(self, pulses: Sequence[Pulse], router: Router, faults: FaultBoard) -> None:
+    def serve(self, pulses: Sequence[Pulse], faults: FaultBoard) -> None:
         """Call it at each turn of the loop, ten times a second or more: it is the loop's heartbeat."""
         self._listen()
-        deliver(self._news, router, faults)
+        self._news.show_on(faults)
         self._order(pulses, ready=not faults.stopping)
+
+    def take_reports(self) -> list[Report]:
+        """Those that have come since the last call."""
+        return self._news.take_reports()
 
     def encoder_mm(self, t: float) -> float | None:
         """The belt's travel at a recent time; None if there is no encoder, or no reading near that time."""
@@ -93,41 +86,24 @@ class SorterLink:
         (t0, mm0), (t1, mm1) = readings[after - 2 if t > readings[-1][0] else after - 1], readings[after]
         return mm0 + (mm1 - mm0) * (t - t0) / (t1 - t0) if t1 > t0 else mm1
 
-    def close(self, router: Router | None = None, faults: FaultBoard | None = None) -> None:
-        """Close every gate and drop `ready`. A router hears what became of its last pulses."""
+    def close(self, faults: FaultBoard | None = None) -> None:
+        """Close every gate and drop `ready`. The reports on its last pulses can then be taken."""
         if not self._closed:
             self._closed = True
-            self._line.shutdown(socket.SHUT_WR)
-            with suppress(subprocess.TimeoutExpired):
-                self._timer.wait(timer.STOP_S + TIMER_SILENCE_S)
+            self._timer.stop(timer.STOP_S + TIMER_SILENCE_S)
             self._receive()
             self._end_timer()
             self._claim.close()
-        if router and faults:
-            deliver(self._news, router, faults)
+        if faults:
+            self._news.show_on(faults)
 
     def _start_timer(self, maybe_open: bool) -> None:
-        self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         travel_mm = self._readings[-1][1] if self._readings else 0.0
-        self._line.setblocking(False)
-        with theirs:
-            self._timer = subprocess.Popen(
-                [sys.executable, "-m", timer.__name__, str(theirs.fileno())],
-                cwd=Path(__file__).parents[2],  # not the user's folder, where `models` may be something else
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # it must survive a kill of our process group, to close the gates
-            )
-        assert self._timer.stdin
-        with suppress(BrokenPipeError), self._timer.stdin as setup:
-            pickle.dump((self._settings, travel_mm, maybe_open), setup)
+        self._timer = Child(timer.__name__, (self._settings, travel_mm, maybe_open))
         self._heard_by_t = time.monotonic() + TIMER_START_S
 
     def _end_timer(self) -> None:
-        self._timer.kill()
-        self._timer.wait()
-        self._line.close()
+        self._timer.close()
         now = time.monotonic()
         closed_by_us = {g.name for g in self._settings.gates if not self._settings.is_device_timed(g)}
         for pulse in list(self._unreported.values()):
@@ -142,22 +118,14 @@ class SorterLink:
 
     def _receive(self) -> bool:
         """False once the timer has gone."""
-        while True:
-            try:
-                message = self._line.recv(timer.MESSAGE_BYTES)
-            except BlockingIOError:
-                return True
-            except ConnectionError:
-                return False
-            if not message:
-                return False
-            news: Feedback = pickle.loads(message)
+        for news in self._timer.receive():
             self._heard_by_t = time.monotonic() + TIMER_SILENCE_S
             self._news.connected, self._news.faults = news.connected, news.faults
             self._news.alarms += news.alarms
             self._readings += news.travel
             for report in news.reports:
                 self._note(report)
+        return not self._timer.ended
 
     def _note(self, report: Report) -> None:
         if self._unreported.pop(report.id, None):
@@ -170,8 +138,6 @@ class SorterLink:
         for first in range(0, len(pulses) or 1, timer.ITEMS_A_MESSAGE):
             order = self._ordered = Order(now, ready, tuple(pulses[first : first + timer.ITEMS_A_MESSAGE]))
             self._unreported |= {pulse.id: pulse for pulse in order.pulses}
-            try:
-                self._line.send(pickle.dumps(order))
-            except OSError:
+            if not self._timer.send(order):
                 for pulse in order.pulses:
                     self._note(pulse.report("fault"))

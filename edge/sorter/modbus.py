@@ -5,12 +5,13 @@ import math
 import struct
 from dataclasses import dataclass
 
-from edge.sorter.device import Device
-from edge.sorter.port import LinkDown, Port
-from edge.sorter.pulses import Feedback, Pulse
+from edge.parts import Pulse
+from edge.sorter.device import Device, Feedback
+from edge.sorter.port import LinkDown, Port, byte_time_s
 from edge.sorter.settings import SorterSettings
 
 WRITE_COILS = 15
+EXCHANGE_BYTES, TURNAROUND_S = 18, 0.004
 HEARTBEAT_S = 0.1
 MISSES_FOR_A_FAULT = 4
 MIN_SILENCE_S = 0.00175
@@ -71,6 +72,11 @@ class ModbusDevice(Device):
         self._silence_s = max(3.5 * port.byte_s, MIN_SILENCE_S) if port.byte_s else 0.0
         self._request_s = (9 + math.ceil(max(map(len, self._blocks), default=0) / 8)) * port.byte_s
         self._exchange_s = self._request_s + 8 * port.byte_s + 2 * self._silence_s + 0.001
+
+    @staticmethod
+    def pulses_per_s(settings: SorterSettings) -> float:
+        exchanges_per_s = 1 / (EXCHANGE_BYTES * byte_time_s(settings) + TURNAROUND_S)
+        return max(exchanges_per_s - 1 / HEARTBEAT_S, 0) / 2
 
     def poll(self, now: float) -> float:
         heard = self.port.read()

@@ -3,19 +3,28 @@
 import secrets
 from dataclasses import dataclass
 
-from edge.sorter import alarms, frames
-from edge.sorter.clock import ControllerClock
-from edge.sorter.device import Device
-from edge.sorter.frames import Slot, Status
-from edge.sorter.port import LinkDown, Port
-from edge.sorter.pulses import Failure, Feedback, Pulse
+from edge.faults import Fault
+from edge.parts import Failure, Pulse
+from edge.sorter import native_frames as frames
+from edge.sorter.device import Device, Feedback
+from edge.sorter.native_frames import ControllerClock, Slot, Status
+from edge.sorter.port import LinkDown, Port, byte_time_s
 from edge.sorter.settings import SorterSettings
 
+PULSE_BYTES, POLL_BYTES_PER_S = 17, 1000
 POLL_S = 0.01
 WATCHDOG_MS = 200
 SILENT_POLLS, BOOT_POLLS = 20, 400
 """So many unanswered polls are a fault; opening the port resets an Uno, which then takes a while."""
 SEND_AHEAD_S = 0.2
+INPUT_FAULTS = {
+    "bin_full": Fault(
+        "bin_full", "A bin is full.", "Empty it and put it back, then: beltsort reset", latches=True
+    ),
+    "low_air": Fault(
+        "low_air", "The air pressure is low.", "Check the supply. Sorting resumes with the pressure."
+    ),
+}
 INPUT_BITS = {"bin_full": 1, "low_air": 2}
 FAILURE_OF: dict[int, Failure] = {Slot.LATE: "too_late", Slot.CANCELLED: "fault", Slot.EMPTY: "fault"}
 
@@ -53,6 +62,10 @@ class NativeDevice(Device):
         self._unconfirmed: list[_Unconfirmed] = []
         self._count = 0
         self._zero_mm = 0.0
+
+    @staticmethod
+    def pulses_per_s(settings: SorterSettings) -> float:
+        return (1 / byte_time_s(settings) - POLL_BYTES_PER_S) / PULSE_BYTES
 
     def poll(self, now: float) -> float:
         for payload in self._parser.feed(self.port.read()):
@@ -127,7 +140,7 @@ class NativeDevice(Device):
         self._read_encoder(status, self._clock.observe(self._sent_t[status.poll], status.clock_us))
         self._greeted, self.connected = True, self._clock.synchronised
         self.faults = tuple(
-            alarms.INPUTS[name] for name in self.settings.inputs if status.inputs & INPUT_BITS[name]
+            INPUT_FAULTS[name] for name in self.settings.inputs if status.inputs & INPUT_BITS[name]
         )
         for slot in list(self._slots):
             self._follow_slot(slot, status, now)
@@ -173,4 +186,10 @@ class NativeDevice(Device):
         for each in [each for each in waiting if now > each.deadline_t]:
             waiting.remove(each)
             self.news.reports.append(each.pulse.report("fault"))
-            self.news.alarms.append(alarms.part_unconfirmed(each.pulse))
+            self.news.alarms.append(_part_unconfirmed(each.pulse))
+
+
+def _part_unconfirmed(pulse: Pulse) -> Fault:
+    cause = f"The confirmation sensor saw no part after gate `{pulse.gate}` fired."
+    remedy = "Find the part; check the air, the gate and the sensor; then: beltsort reset"
+    return Fault("part_unconfirmed", cause, remedy, latches=True)

@@ -8,17 +8,14 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from edge.sorter.protocols import PROTOCOLS, ProtocolName
 from models.base.errors import BeltsortError
 from models.base.settings import Settings, beside_config
 
 REJECT = "reject"
 MAX_PULSE_MS = 5000
-NATIVE_OUTPUTS = 8
 ARDUINO_BOOT_S = 2.5
-Protocol = Literal["text", "lcus", "numato", "modbus", "native"]
 Input = Literal["bin_full", "low_air"]
-BAUD_OF = {"lcus": 9600}
-OUTPUTS_OF = {"lcus": range(1, 256), "numato": range(32), "native": range(1, NATIVE_OUTPUTS + 1)}
 
 
 def _rising(span: tuple[float, float]) -> tuple[float, float]:
@@ -111,7 +108,7 @@ class ModbusSettings(Settings):
 
 
 class SorterSettings(Settings):
-    protocol: Protocol = "text"
+    protocol: ProtocolName = "text"
     """`text` sends your own strings; `lcus` and `numato` are relay boards; `native` is our firmware."""
     port: PortName | None = None
     """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` for a simulated belt."""
@@ -141,7 +138,7 @@ class SorterSettings(Settings):
 
     @property
     def baud_rate(self) -> int:
-        return self.baud or BAUD_OF.get(self.protocol, 115_200)
+        return self.baud or PROTOCOLS[self.protocol].baud
 
     @property
     def is_tcp(self) -> bool:
@@ -155,7 +152,7 @@ class SorterSettings(Settings):
 
     @property
     def outputs(self) -> dict[str, int]:
-        first = 0 if self.protocol in ("numato", "modbus") else 1
+        first = PROTOCOLS[self.protocol].first_output
         return {g.name: n if g.output is None else g.output for n, g in enumerate(self.gates, first)}
 
     @property
@@ -211,7 +208,7 @@ class SorterSettings(Settings):
         used = [*outputs.values(), *self.modbus.coils]
         if len(set(used)) < len(used):
             raise ValueError(f"output {max(used, key=used.count)} is used twice")
-        allowed = OUTPUTS_OF.get(self.protocol, range(65_536))
+        allowed = PROTOCOLS[self.protocol].outputs
         for gate in self.gates:
             if outputs[gate.name] not in allowed:
                 raise ValueError(f"gate `{gate.name}`: the outputs are {allowed[0]} to {allowed[-1]}")

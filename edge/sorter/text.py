@@ -1,18 +1,62 @@
 """Sends the user's own strings, or a relay board's, at the moment when a gate must move."""
 
 import math
+import re
+from dataclasses import dataclass
 
-from edge.sorter.commands import commands_of
-from edge.sorter.device import Device
-from edge.sorter.port import LinkDown, Port, not_reading
-from edge.sorter.pulses import Feedback, Pulse
-from edge.sorter.settings import SorterSettings
+from edge.parts import Pulse
+from edge.sorter.device import Device, Feedback
+from edge.sorter.port import LinkDown, Port, byte_time_s, not_reading
+from edge.sorter.settings import GateSettings, SorterSettings
 
+FIELD = re.compile(rb"\{(label|pulse_ms|length_mm|width_mm)\}")
 HANDSHAKE_S = 10.0
 DEAF_S = 0.5
 REPEAT_SOON_S, REPEAT_EVERY_S = 0.03, 1.0
 """Nothing confirms a `close`, so it is repeated: once soon, and then now and again."""
 IDLE_S = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    open: bytes
+    """With its fields not yet filled in."""
+    close: bytes
+    """Empty if the device times the pulse."""
+
+    def opening(self, pulse: Pulse) -> bytes:
+        if b"{" not in self.open:
+            return self.open
+        fields = {
+            b"label": _printable(pulse.label),
+            b"pulse_ms": f"{pulse.duration_s * 1000:.0f}",
+            b"length_mm": f"{pulse.length_mm:.1f}",
+            b"width_mm": f"{pulse.width_mm:.1f}",
+        }
+        return FIELD.sub(lambda field: fields[field[1]].encode(), self.open)
+
+
+def commands_of(settings: SorterSettings) -> dict[str, Commands]:
+    outputs = settings.outputs
+    return {gate.name: _commands(gate, outputs[gate.name], settings.protocol) for gate in settings.gates}
+
+
+def _commands(gate: GateSettings, output: int, protocol: str) -> Commands:
+    if protocol == "lcus":
+        return Commands(*(bytes([0xA0, output, on, (0xA0 + output + on) & 0xFF]) for on in (1, 0)))
+    if protocol == "numato":
+        relay = "0123456789ABCDEFGHIJKLMNOPQRSTUV"[output]
+        return Commands(f"relay on {relay}\r".encode(), f"relay off {relay}\r".encode())
+    texts = (gate.open, gate.close or "") if gate.open else ("ON {output}\n", "OFF {output}\n")
+    name, number = _printable(gate.name).encode(), str(output).encode()
+    return Commands(
+        *(t.encode("latin-1").replace(b"{output}", number).replace(b"{gate}", name) for t in texts)
+    )
+
+
+def _printable(text: str) -> str:
+    """A line end inside a label would start a command of its own."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 class TextDevice(Device):
@@ -25,6 +69,11 @@ class TextDevice(Device):
         self._wire_free_t = self._taken_t = now
         self._written = self._taken = 0
         self._closed = False
+
+    @staticmethod
+    def pulses_per_s(settings: SorterSettings) -> float:
+        lengths = [len(each.open) + len(each.close) for each in commands_of(settings).values()]
+        return 1 / byte_time_s(settings) / max(lengths, default=1)
 
     def poll(self, now: float) -> float:
         heard = self.port.read()

@@ -1,33 +1,35 @@
-"""The process that owns the port. Nothing that vision does can delay it, and it outlives a killed line."""
+"""The process that owns the port. Nothing that vision does can delay it, and it outlives a killed line.
+
+While no line runs, `make_safe` and `probe` drive the port in the same way. They fire nothing.
+"""
 
 import gc
 import os
-import pickle
 import select
-import signal
-import socket
-import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
 
+from edge.child import Channel, parent
 from edge.sorter.driver import Driver
-from edge.sorter.port import LinkDown, OpenPort
+from edge.sorter.port import LinkDown, OpenPort, claim_port
+from edge.sorter.protocols import PROTOCOLS
+from edge.sorter.settings import SorterSettings
+from models.base.errors import BeltsortError
 
-MESSAGE_BYTES = 1 << 17
 ITEMS_A_MESSAGE = 500
 PRIORITY = 10
 NEWS_EVERY_S = 0.25
 STOP_S = 1.0
 
 
-def wait(driver: Driver, wake_t: float, *others: socket.socket) -> None:
+def _wait(driver: Driver, wake_t: float, *others: Channel) -> None:
     port = driver.device.port if driver.device else None
-    watched: list[socket.socket | int] = [*others, *([port.fd] if isinstance(port, OpenPort) else [])]
+    watched: list[Channel | int] = [*others, *([port.fd] if isinstance(port, OpenPort) else [])]
     select.select(watched, [], [], max(wake_t - time.monotonic(), 0.0))
 
 
-def stop(driver: Driver) -> bool:
+def _stop(driver: Driver) -> bool:
     """Turn every output off and close the port. False if the device could not be told."""
     give_up_t, safe = time.monotonic() + STOP_S, False
     if device := driver.device:
@@ -36,7 +38,7 @@ def stop(driver: Driver) -> bool:
             while not safe and time.monotonic() < give_up_t:
                 wake_t = device.poll(time.monotonic())
                 safe = device.safe
-                wait(driver, 0.0 if safe else min(wake_t, give_up_t))
+                _wait(driver, 0.0 if safe else min(wake_t, give_up_t))
         driver.disconnect()
     return safe
 
@@ -44,32 +46,26 @@ def stop(driver: Driver) -> bool:
 class Timer:
     """Orders come, and feedback goes, over a private socket pair. Its closing is the order to stop."""
 
-    def __init__(self, line: socket.socket, driver: Driver) -> None:
+    def __init__(self, line: Channel, driver: Driver) -> None:
         self._line, self._driver = line, driver
         self._told: object = None
         self._told_t = 0.0
-        line.setblocking(False)
 
     def run(self) -> None:
         try:
             while self._listen():
                 wake_t = self._driver.poll(time.monotonic())
                 self._tell()
-                wait(self._driver, min(wake_t, self._told_t + NEWS_EVERY_S), self._line)
+                _wait(self._driver, min(wake_t, self._told_t + NEWS_EVERY_S), self._line)
         finally:
-            stop(self._driver)
+            _stop(self._driver)
             self._tell()
 
     def _listen(self) -> bool:
         """False once the line has gone."""
-        try:
-            while message := self._line.recv(MESSAGE_BYTES):
-                self._driver.obey(pickle.loads(message))
-        except BlockingIOError:
-            return True
-        except ConnectionError:
-            pass
-        return False
+        for order in self._line.receive():
+            self._driver.obey(order)
+        return not self._line.ended
 
     def _tell(self) -> None:
         news, now = self._driver.news, time.monotonic()
@@ -78,26 +74,53 @@ class Timer:
         if not fresh and now < self._told_t + NEWS_EVERY_S:
             return
         self._told_t = now
-        try:
-            self._line.send(pickle.dumps(replace(news, reports=news.reports[:ITEMS_A_MESSAGE])))
-        except OSError:  # the line has stalled, or gone: reports keep, and old readings are of no use
-            del news.travel[:-ITEMS_A_MESSAGE]
-        else:
+        if self._line.send(replace(news, reports=news.reports[:ITEMS_A_MESSAGE])):
             self._told = state
             del news.reports[:ITEMS_A_MESSAGE], news.travel[:], news.alarms[:]
+        else:  # the line has stalled, or gone: reports keep, and old readings are of no use
+            del news.travel[:-ITEMS_A_MESSAGE]
 
 
 def main() -> None:
-    # A signal to the whole service is for the line, which then ends us in good order.
-    for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
-        signal.signal(number, signal.SIG_IGN)
-    settings, travel_mm, maybe_open = pickle.load(sys.stdin.buffer)
+    line = parent()
+    settings, travel_mm, maybe_open = next(line.receive(wait=True))
     driver = Driver(settings, lambda: OpenPort(settings), travel_mm)
     driver.maybe_open = maybe_open
     gc.freeze()
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
-    Timer(socket.socket(fileno=int(sys.argv[1])), driver).run()
+    Timer(line, driver).run()
+
+
+def make_safe(settings: SorterSettings) -> None:
+    """Close every gate and drop `ready`, from a process of its own: for after a line that was killed."""
+    if settings.gates and settings.port not in (None, "sim"):
+        _connect_once(settings, maybe_open=True)
+
+
+def probe(settings: SorterSettings) -> str:
+    """Test the port without firing anything, and say what was found."""
+    if PROTOCOLS[settings.protocol].answers or settings.handshake:
+        _connect_once(settings, maybe_open=False)
+        return f"The {settings.protocol} device on {settings.port} answers."
+    with claim_port(settings):
+        OpenPort(settings).close()
+    return f"{settings.port} opens. A {settings.protocol} device gives no answer, so nothing more is known."
+
+
+def _connect_once(settings: SorterSettings, maybe_open: bool) -> None:
+    with claim_port(settings):
+        driver = Driver(settings, lambda: OpenPort(settings))
+        driver.maybe_open = maybe_open
+        while not driver.news.connected:
+            wake_t = driver.poll(time.monotonic())
+            if driver.down:
+                raise driver.down
+            _wait(driver, wake_t)
+        if not _stop(driver):
+            raise BeltsortError(
+                f"The device on {settings.port} did not take its last orders.", "Check its cable."
+            )
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""From frames to parts: the belt model, segmentation, odometry and tracking."""
+"""Finds the parts on a belt. Others use `pipeline`, `snapshot`, `stills`, `geometry` and `settings`."""

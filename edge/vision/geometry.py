@@ -7,6 +7,8 @@ from edge.vision.settings import Direction
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 
+MIN_ROI_PX = 32
+MAX_FRAME_PIXELS = 64_000_000
 Box = tuple[int, int, int, int]
 """x, y, width, height."""
 
@@ -18,6 +20,8 @@ class Lens(Protocol):
 
     def to_frame(self, x: float, y: float) -> tuple[float, float]:
         """Where a point of the straightened picture lies in the camera's frame."""
+
+    def from_frame(self, x: float, y: float) -> tuple[float, float]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +53,24 @@ class Geometry:
                 "Set the camera back to that size, or run: beltsort calibrate",
             )
         return self.lens.straighten(picture) if self.lens else picture
+
+
+def checked_roi(picture: Picture, roi: Box | None) -> Box:
+    """The ROI, or the whole picture; refused if no belt can be watched in it."""
+    height, width = picture.shape[:2]
+    x, y, w, h = roi or (0, 0, width, height)
+    if width * height > MAX_FRAME_PIXELS:
+        raise BeltsortError(
+            f"The picture is {width}×{height}, over the limit of 64 megapixels.", "Make it smaller."
+        )
+    if x + w > width or y + h > height:
+        raise BeltsortError(
+            f"The ROI {[x, y, w, h]} reaches outside the {width}×{height} frame.",
+            "Mend camera.roi (x, y, width, height), or run: beltsort calibrate roi",
+        )
+    if min(w, h) < MIN_ROI_PX:
+        raise BeltsortError(
+            f"The belt is seen in only {w}×{h} pixels.",
+            f"Use a picture and ROI of at least {MIN_ROI_PX} pixels each way.",
+        )
+    return x, y, w, h

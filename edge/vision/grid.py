@@ -7,17 +7,14 @@ import cv2
 import numba
 import numpy as np
 
-from edge.vision.geometry import Box
+from edge.vision.geometry import Box, checked_roi
 from edge.vision.morphology import square
 from edge.vision.settings import SegmentationSettings
-from models.base.errors import BeltsortError
 from models.base.pictures import Picture, as_grey
 
 CELLS_IN_VIEW = 65_000
 """With 45,000, a crowded belt closes up into one blob."""
 CELLS_ACROSS_A_PART = 4
-MIN_ROI_PX = 32
-MAX_FRAME_PIXELS = 64_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +29,7 @@ class Grid:
 
     @classmethod
     def over(cls, picture: Picture, roi: Box | None, settings: SegmentationSettings) -> Grid:
-        height, width = picture.shape[:2]
-        x, y, w, h = roi or (0, 0, width, height)
-        if width * height > MAX_FRAME_PIXELS:
-            raise BeltsortError(
-                f"The picture is {width}×{height}, over the limit of 64 megapixels.", "Make it smaller."
-            )
-        if x + w > width or y + h > height:
-            raise BeltsortError(
-                f"The ROI {[x, y, w, h]} reaches outside the {width}×{height} frame.",
-                "Mend camera.roi (x, y, width, height), or run: beltsort calibrate roi",
-            )
-        if min(w, h) < MIN_ROI_PX:
-            raise BeltsortError(
-                f"The belt is seen in only {w}×{h} pixels.",
-                f"Use a picture and ROI of at least {MIN_ROI_PX} pixels each way.",
-            )
+        x, y, w, h = checked_roi(picture, roi)
         side = math.sqrt(w * h)
         min_area_px = settings.min_area_px or max(100, round((side / 50) ** 2))
         cell_px = min(

@@ -25,7 +25,7 @@ class Edges(NamedTuple):
     moving: np.ndarray
 
 
-class Match(NamedTuple):
+class LaneMatch(NamedTuple):
     shift: float
     """In samples."""
     agreement: float
@@ -233,14 +233,14 @@ def _best_peak(
     return best
 
 
-def find_shift(edges: Edges, before: Edges, expected: float, reach: int) -> Match | None:
+def find_shift(edges: Edges, before: Edges, expected: float, reach: int) -> LaneMatch | None:
     """How far the edges moved, within `reach` samples of what was expected; None if nothing shows it."""
     limit = int(0.7 * edges.raw.shape[1])
     least, most = max(round(expected) - reach, -limit), min(round(expected) + reach, limit)
     if most - least < 2:
         return None
     scores = _score_shifts(edges.moving, before.moving, least, most)
-    match = Match(*_best_peak(scores, most, float(expected), edges, before))
+    match = LaneMatch(*_best_peak(scores, most, float(expected), edges, before))
     surprise = abs(match.shift - expected) > 4
     if match.agreement > 0.4 + 0.15 * surprise or (match.support > 5 + surprise and match.agreement > 0.15):
         return match

@@ -22,7 +22,7 @@ from edge.vision.segmenter import Segmenter
 from edge.vision.settings import Direction, SegmentationSettings
 from edge.vision.speedometer import Speedometer
 from edge.vision.start import Motion
-from edge.vision.track import SeenPart
+from edge.vision.track import DecidedTrack
 from edge.vision.tracker import Tracker
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
@@ -71,7 +71,7 @@ class MovingBelt:
         self._scenery = self._learn_scenery(pictures, motion)
         self.health = Health(grid.shrink(pictures[-1]), self.segmenter.belt.usable)
 
-    def see(self, frame: Frame) -> list[SeenPart]:
+    def see(self, frame: Frame) -> list[DecidedTrack]:
         self._measure(frame)
         self.audit.see(frame, self.speed_px_s, self.tracker.strays)
         step_px = self.tracker.step_px / (3 if self.tracker.restless else 1)
@@ -82,7 +82,7 @@ class MovingBelt:
             return self._look(frame, math.copysign(stride_px, self.speed_px_s))
         return []
 
-    def finish(self) -> list[SeenPart]:
+    def finish(self) -> list[DecidedTrack]:
         if self.tracker.outline_all:
             return []
         self.tracker.outline_all = True
@@ -118,7 +118,7 @@ class MovingBelt:
         end_px = self.tracker.view[1] - (self.travel_px - looked_px)
         return not any(self.heading.to_belt(blob.x, blob.y)[0] < end_px for blob in blobs)
 
-    def _look(self, frame: Frame, stride_px: float) -> list[SeenPart]:
+    def _look(self, frame: Frame, stride_px: float) -> list[DecidedTrack]:
         segmenter, belt = self.segmenter, self.segmenter.belt
         self._looked_t, self._looked_px = frame.t, self.travel_px
         cells = self.grid.shrink(frame.image)

@@ -10,7 +10,7 @@ from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
 from edge.vision.lanes import (
     Edges,
-    Match,
+    LaneMatch,
     find_shift,
     follow_still_edges,
     grain_likeness,
@@ -39,7 +39,7 @@ class Odometer:
         """The frames only show which edges stand still; each must still be given to `measure`."""
         self.travel_px = 0.0
         self.coasting = False
-        self._matched: tuple[Edges, Edges, Match] | None = None
+        self._matched: tuple[Edges, Edges, LaneMatch] | None = None
         self.slope = slope
         self.speedometer = Speedometer(speed_px_s)
         self._roi, self._vertical = roi, vertical
@@ -107,7 +107,7 @@ class Odometer:
                 self._last = self._edges_of(frame)
             self._rekey(self._last)
 
-    def _find(self, edges: Edges, expected_px: float, step_px: float) -> Match | None:
+    def _find(self, edges: Edges, expected_px: float, step_px: float) -> LaneMatch | None:
         """Near the expected shift from the key frame; failing that, anywhere from the last frame."""
         match, anywhere = None, edges.raw.shape[1] // 2
         if self._last is not self._key:

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from edge.vision.track import VIEWS, Track
+from edge.parts import VIEWS
+from edge.vision.track import Track
 
 
 @dataclass(slots=True, eq=False)

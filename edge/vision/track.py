@@ -5,12 +5,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from edge.parts import Flaw
+from edge.parts import VIEWS, Flaw
 from edge.vision.heading import Heading
 from edge.vision.sighting import Sighting
 from models.parts import View
 
-VIEWS = 3
 KEPT_SIGHTINGS = 5
 SAME_AREA = 0.05
 SAME_PLACE_PX = 1.5
@@ -56,7 +55,7 @@ class Spot:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class SeenPart:
+class DecidedTrack:
     number: int
     views: Sequence[View]
     """The most typical first."""
@@ -200,7 +199,7 @@ class Track:
         self.spot, self.slip, self.seen_at_px, self.misses = spot, slip, travel_px, 0
         self.vanished = False
 
-    def conclude(self) -> SeenPart:
+    def conclude(self) -> DecidedTrack:
         self.decided = True
         last = self.sightings[-1]
         outline = View(last.view.mask, last.view.mask, origin=last.view.origin)  # holds no picture
@@ -216,4 +215,6 @@ class Track:
             whole.sort(key=lambda sighting: abs(sighting.area_px - typical))
             chosen = [sighting for sighting in whole[:VIEWS] if abs(sighting.area_px / typical - 1) < 0.2]
         crossing = self._crossing or (self.spot.place, self.spot.across)
-        return SeenPart(self.number, [s.view for s in chosen], flaw, self.spot, crossing, self.interrupted)
+        return DecidedTrack(
+            self.number, [s.view for s in chosen], flaw, self.spot, crossing, self.interrupted
+        )

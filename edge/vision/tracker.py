@@ -6,13 +6,14 @@ import statistics
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from edge.parts import VIEWS
 from edge.vision.blobs import Blob
 from edge.vision.grid import Grid
 from edge.vision.heading import MOST_SLOPE, Heading
 from edge.vision.matching import pair_up
 from edge.vision.patches import Patch
 from edge.vision.sighting import Sighting
-from edge.vision.track import VIEWS, SeenPart, Spot, Track
+from edge.vision.track import DecidedTrack, Spot, Track
 
 LOOKS_IN_VIEW = 10
 PROOF_STEPS = 1.4
@@ -58,7 +59,7 @@ class Tracker:
         outline: Callable[[Blob], list[Sighting]],
         travel_px: float,
         stride_px: float,
-    ) -> list[SeenPart]:
+    ) -> list[DecidedTrack]:
         """The parts that are decided with this look. `stride_px` is the travel until the next.
 
         Nothing is decided while the belt runs backwards.
@@ -108,7 +109,7 @@ class Tracker:
         for track in self.tracks:
             track.interrupted = True
 
-    def finish(self, travel_px: float) -> list[SeenPart]:
+    def finish(self, travel_px: float) -> list[DecidedTrack]:
         """The parts still in view. Those that have only just come in had no time to prove themselves."""
         tracks, self.tracks, self.undecided = self.tracks, [], []
         return [
@@ -170,7 +171,7 @@ class Tracker:
             if track not in matched:
                 track.miss(spots, watched=travel_px - track.expected.tail <= self._leaving_from_px)
 
-    def _decide(self, travel_px: float, stride_px: float) -> list[SeenPart]:
+    def _decide(self, travel_px: float, stride_px: float) -> list[DecidedTrack]:
         entry, end = self.view
         parts, kept = [], []
         for track in self.tracks:

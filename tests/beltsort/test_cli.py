@@ -13,7 +13,7 @@ import beltsort.__main__
 """
 
 
-@pytest.mark.parametrize("module", ["typer", "beltsort.cli.options", "pydantic"])
+@pytest.mark.parametrize("module", ["typer", "beltsort.cli.common", "pydantic"])
 def test_ctrl_c_during_the_imports_ends_a_command_in_silence(tmp_path, module):
     command = [sys.executable, "-c", CTRL_C_AT_IMPORT, module, "status"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

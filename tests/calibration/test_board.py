@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from calibration.board import SQUARES, board, board_pdf, find_boards, fit_board
-from edge.lens import LensCorrection
+from calibration.scale import SQUARES, board, board_pdf, find_boards, fit_board
+from edge.calibration import LensCorrection
 from models.base.errors import BeltsortError
 
 SIZE = (960, 600)

@@ -3,8 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from calibration.exposure import lock_exposure
-from calibration.lighting import lighting_findings
+from calibration.lighting import lighting_findings, lock_exposure
 from calibration.meters import picture_findings
 from calibration.survey import survey
 from edge.cameras.camera import Frame

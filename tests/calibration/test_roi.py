@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from calibration.roi import find_belt, without_wandering_edges
+from edge.parts import Footprint
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
-from edge.vision.track import Spot
 
 SMALL = {"size": (320, 240), "mm_per_px": 0.75, "fps": 10, "seconds": 3, "individuals": 4, "loaded": True}
 
@@ -41,10 +41,10 @@ def test_a_standing_belt_under_a_flickering_lamp_is_not_found():
 
 def test_slivers_along_a_side_move_it_in_but_a_cut_off_part_or_a_lone_sliver_does_not():
     def spot(length, low, high):
-        return Spot(0, (low + high) / 2, 0, length, (low, high), length * (high - low))
+        return Footprint(0, 0, length, (low, high))
 
     roi, slivers = (0, 40, 960, 440), [spot(90, 468, 480), spot(200, 462, 480)]
     others = [spot(200, 40, 50), spot(20, 40, 60), spot(200, 40, 100)]
-    assert without_wandering_edges(roi, False, slivers + others) == (0, 40, 960, 422)
-    assert without_wandering_edges((40, 0, 440, 960), True, slivers) == (40, 0, 422, 960)
-    assert without_wandering_edges(roi, False, others) == roi
+    assert without_wandering_edges(roi, False, slivers + others, 1.0) == (0, 40, 960, 422)
+    assert without_wandering_edges((40, 0, 440, 960), True, slivers, 1.0) == (40, 0, 422, 960)
+    assert without_wandering_edges(roi, False, others, 1.0) == roi

@@ -27,7 +27,7 @@ def test_each_part_has_one_record(condition):
 def test_the_direction_is_found(direction, grey):
     told = tell(count=10, direction=direction, grey=grey)
     told.assert_each_part_has_one_record()
-    assert told.line.watcher.direction == direction
+    assert told.line.vision.snapshot().direction == direction
     assert max(told.score.aim_errors_mm) < 1.5
 
 

@@ -11,8 +11,8 @@ from edge.sim.conditions import under
 from edge.sim.scene import Mishap, Placed
 from edge.vision.geometry import Geometry
 from edge.vision.odometer import Odometer
+from edge.vision.pipeline import Vision
 from edge.vision.settings import SegmentationSettings
-from edge.vision.watcher import BeltWatcher
 from tests.stories import SMALL, tell
 
 
@@ -180,8 +180,8 @@ def test_a_part_gets_a_third_view_only_if_the_first_two_disagree(size_flickers):
             radius = 27 if size_flickers and number // 4 % 2 else 25
             yield Frame(cv2.circle(image, (16 * number - 200, 180), radius, 200, -1), number / 30)
 
-    watcher = BeltWatcher(Geometry(direction="right"), SegmentationSettings())
-    [part] = [part for frame in frames() for part in watcher.see(frame, every_view=False)]
+    vision = Vision(Geometry(direction="right"), SegmentationSettings())
+    [part] = [part for frame in frames() for part in vision.see(frame, every_view=False).parts]
     assert len(part.views) == 2 + size_flickers
 
 
@@ -193,7 +193,7 @@ def test_a_video_that_shows_some_frames_twice_loses_no_travel_on_a_belt_of_links
         return replace(frame, image=shown[-1])
 
     told = tell(belt_of("modular"), direction="up", speed_mm_s=at_px_per_frame(19), count=12, edit=double)
-    assert told.line.watcher.belt.travel_px == pytest.approx(19 * (len(shown) - 1), abs=25)
+    assert told.line.vision.snapshot().travel_px == pytest.approx(19 * (len(shown) - 1), abs=25)
 
 
 def test_a_shaking_camera_loses_no_travel_on_a_weave():

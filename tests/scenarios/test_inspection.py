@@ -8,10 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from beltsort.inspecting.goldens import pair_goldens
-from beltsort.inspecting.photos import list_photos
-from benchmarks.defects_line import sort
-from benchmarks.race import at_speed, config_of, gates_of, lessons, teach_product
+from beltsort.jobs.inspect import list_photos, pair_goldens
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import score
@@ -19,6 +16,7 @@ from models.base.errors import BeltsortError
 from models.base.pictures import read_picture, write_picture
 from models.parts import Defect
 from tests.defect_pictures import TRACK_ROWS, board, near, part, photographed, steel
+from tests.taught_line import at_speed, config_of, gates_of, lessons, sort, teach_product
 
 
 def results(done):

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import pytest
 
-from beltsort.calibrating import pin_frame_size
 from beltsort.config import load_config
+from beltsort.service.station import FrameSizeKeeper
 from beltsort.wiring import load_geometry, open_source
-from calibration.board import SQUARES, board
+from calibration.scale import SQUARES, board
 from edge.calibration import load_calibration
 from edge.cameras.camera import Frame
 from edge.cameras.live import LiveCamera
@@ -56,7 +56,9 @@ def test_the_simulated_belt_needs_no_scale_and_has_no_gate_to_try(cli, configure
     configure(camera={"source": "sim"}, sim={"size": [480, 270]}, sorter={"port": "sim", "gates": gates})
     assert "+25.0 ms" in cli("calibrate", "gate", "nuts", "--late", 5, "--speed", 200)
     assert "calibrate scale" not in cli("calibrate", "--seconds", 3)
-    monkeypatch.setattr("beltsort.commissioning.gates.Keyboard", lambda: Mock(**{"line.return_value": "yes"}))
+    monkeypatch.setattr(
+        "beltsort.jobs.commission.gates.Keyboard", lambda: Mock(**{"line.return_value": "yes"})
+    )
     assert "serves only `run`" in cli("calibrate", "gate", "nuts", "--trial", ok=False)
 
 
@@ -179,6 +181,6 @@ def test_a_live_camera_is_locked_once_and_opens_with_that_exposure(cli, monkeypa
 
 
 def test_a_line_set_up_by_config_alone_keeps_to_its_first_frame_size(cli, clip):
-    pin_frame_size(load_config(None), (640, 360))
-    pin_frame_size(load_config(None), (480, 270))
+    FrameSizeKeeper(load_config(None)).keep(640, 360)
+    FrameSizeKeeper(load_config(None)).keep(480, 270)
     assert "calibrated at 640×360" in cli("replay", clip(**RAILED), ok=False)

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from beltsort.calibrating import save_roi
-from beltsort.commissioning import footage, gates
 from beltsort.config import load_config
+from beltsort.jobs.commission import footage, gates
+from beltsort.jobs.commission.session import save_roi
 from beltsort.wiring import load_setup
 from edge.calibration import load_calibration
-from edge.cameras.video import VideoFile
+from edge.cameras.playback import VideoFile
 from edge.sim.scene import Placed
 from edge.sim.sorter import VirtualSorter
 from models.base.errors import BeltsortError

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from beltsort.config import Config
-from beltsort.service.precompile import SCENE, teach_and_train
+from beltsort.jobs.self_test import SCENE, teach_and_train
 from edge.sim.sorter import VirtualSorter
 from edge.sorter.settings import SorterSettings
 from tests.running_line import RunningLine

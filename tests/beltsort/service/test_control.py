@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
+from beltsort.service.api import serve_commands
 from beltsort.service.client import SOCKET_NAME, NotRunning, ask, socket_address
-from beltsort.service.control import serve_commands
 from models.base.errors import BeltsortError
 
 PICTURE = np.arange(720 * 1280 * 3, dtype=np.uint8).reshape(720, 1280, 3)

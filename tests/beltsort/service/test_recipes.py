@@ -1,7 +1,6 @@
 import pytest
 
-from beltsort.config import load_config
-from beltsort.recipes import choose_recipe
+from beltsort.config import choose_recipe, load_config
 from models.base.errors import BeltsortError
 
 CONFIG = """\

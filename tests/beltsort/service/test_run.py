@@ -6,10 +6,12 @@ import cv2
 import pytest
 
 from beltsort.config import load_config
-from beltsort.service.precompile import SCENE
-from beltsort.service.serve import serve
-from edge.cameras.paced import Paced
-from edge.faults import Fault, FaultBoard
+from beltsort.jobs.replay import Replayed
+from beltsort.jobs.self_test import SCENE
+from beltsort.service.run import serve
+from beltsort.sinks.fault_file import FaultFile
+from edge.cameras.capture import Paced
+from edge.faults import Fault
 from edge.journal.reader import JournalReader
 from edge.sim.camera import SimCamera
 from edge.sim.score import score
@@ -18,10 +20,11 @@ from tests.running_line import PATIENCE_S, SLOW_GATE, is_open, until
 
 def test_every_part_gets_one_record_and_none_a_wrong_bin(tmp_path, configure, sorter):
     camera = SimCamera(replace(SCENE, kinds=["screw", "coin", "key"], count=20, single_file_mm=40, seed=7))
-    paced, records = Paced(camera), []
+    paced, replayed = Paced(camera), Replayed()
     config = load_config(tmp_path / "config.yaml")
 
-    status = serve(config, paced, [lambda frame, step: records.extend(part.record for part in step.parts)])
+    status = serve(config, paced, [replayed])
+    records = replayed.records
 
     bins = sorter.bins(
         [part.footprint for part in camera.parts], lambda t: camera.travel_mm(t - paced.offset_s)
@@ -104,7 +107,7 @@ def test_a_belt_that_has_not_moved_is_waited_for(configure, start):
 
 
 def test_a_latched_fault_holds_every_gate_shut_until_reset(tmp_path, configure, sorter, start, beltsort):
-    FaultBoard(tmp_path / "data/faults.json").report(Fault("bin_suspect", "Cause.", "Remedy.", latches=True))
+    FaultFile(tmp_path / "data").store([Fault("bin_suspect", "Cause.", "Remedy.", latches=True)])
     line = start()
     assert line.status_when(lambda status: status["parts"] > 1)["state"] == "fault"
     assert {part["reason"] for part in until(lambda: line.parts)} == {"fault"}
@@ -118,9 +121,9 @@ def test_a_latched_fault_holds_every_gate_shut_until_reset(tmp_path, configure, 
 
 def test_a_stopped_line_can_be_reset(tmp_path, beltsort):
     assert "No line is running" in beltsort("reset", ok=False).stderr
-    FaultBoard(tmp_path / "data/faults.json").report(Fault("bin_full", "Cause.", "Remedy.", latches=True))
+    FaultFile(tmp_path / "data").store([Fault("bin_full", "Cause.", "Remedy.", latches=True)])
     assert "Cleared: bin_full" in beltsort("reset").stdout
-    assert not FaultBoard(tmp_path / "data/faults.json").active
+    assert not FaultFile(tmp_path / "data").latched
 
 
 def test_files_that_cannot_be_written_are_warnings_and_sorting_goes_on(tmp_path, configure, sorter, start):
@@ -139,3 +142,15 @@ def test_a_data_dir_that_can_hold_no_socket_is_a_warning(tmp_path, configure, so
     until(lambda: sorter.openings)
     line.stop()
     assert "socket_down" in line.log
+
+
+def test_a_killed_line_whose_good_parts_run_off_the_end_starts_again_latched(tmp_path, configure, start):
+    gates = [{"name": "first", "takes": ["reject"], "distance_mm": 300}]
+    risk = {"end_takes": ["screw", "coin"], "accept_risk": "rejects_pass_on_failure"}
+    configure(sorter={"gates": gates, **risk}, sim={"speed_mm_s": 0})
+    for ending, latched in ("terminate", []), ("kill", ["belt_unchecked"]):
+        line = start()
+        assert not line.in_state("learning")["faults"]
+        getattr(line.process, ending)()
+        line.process.wait(PATIENCE_S)
+        assert [fault.name for fault in FaultFile(tmp_path / "data").latched] == latched

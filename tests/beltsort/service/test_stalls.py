@@ -4,11 +4,11 @@ import time
 import numpy as np
 import pytest
 
-from beltsort.service import watchers
+from beltsort.service import station
 from edge.cameras import capture
 from edge.cameras.camera import Frame
 from edge.faults import FaultBoard
-from edge.line import Step
+from edge.parts import Step
 from models.base.errors import BeltsortError
 from tests.running_line import until
 
@@ -47,10 +47,10 @@ def test_a_driver_that_hangs_is_a_fault_and_in_the_end_an_exit(monkeypatch):
 
 def test_lasting_lag_is_a_warning_and_a_hiccup_is_not(monkeypatch):
     faults, now = FaultBoard(), 1.0
-    alarm = watchers.LagAlarm(faults)
-    monkeypatch.setattr(watchers.time, "monotonic", lambda: now)
+    alarm = station.LagAlarm(faults)
+    monkeypatch.setattr(station.time, "monotonic", lambda: now)
     for age_s, seconds, warned in (0, 5, False), (1, 2, False), (0, 20, False), (1, 20, True), (0, 20, False):
         for _ in range(10 * seconds):
             now += 0.1
-            alarm(Frame(PICTURE, now - age_s), Step())
+            alarm.take(Step(frame=Frame(PICTURE, now - age_s)))
         assert bool(faults.active) == warned

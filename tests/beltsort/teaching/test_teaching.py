@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from beltsort.config import Config
-from beltsort.training import teach_from
-from calibration.teach import Lesson
+from beltsort.jobs.teach import teach_camera, teach_from
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from models.base.errors import BeltsortError
@@ -90,8 +89,7 @@ def test_clumps_and_cut_off_parts_on_a_belt_are_skipped(config):
         kinds=["screw"], count=40, size=(640, 360), mm_per_px=0.5, touching=0.25, edge_cut=0.15, seed=3
     )
     store = SampleStore(config.samples_dir)
-    with Lesson(store, "screw") as lesson:
-        lesson.watch(SimCamera(scene), scene.geometry, config.segmentation)
+    lesson = teach_camera(store, "screw", SimCamera(scene), scene.geometry, config.segmentation)
     areas = [cv2.countNonZero(sample.views[0].mask) for sample in store.load()]
     assert lesson.skipped["touching"] and lesson.skipped["partial"]
     assert len(areas) > 15 and max(areas) < 1.3 * min(areas)
@@ -99,10 +97,10 @@ def test_clumps_and_cut_off_parts_on_a_belt_are_skipped(config):
 
 def test_ctrl_c_keeps_what_was_taught(config, monkeypatch):
     def watch(lesson, *_):
-        lesson.take([drawn("nut", 0)])
+        lesson.add([drawn("nut", 0)])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Lesson, "watch", watch)
+    monkeypatch.setattr("beltsort.jobs.teach.teach_passing", watch)
     assert teach_from(config, "nut", ["sim"], count=None, whole=False).sheet.exists()
 
 

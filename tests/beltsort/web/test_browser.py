@@ -6,7 +6,8 @@ import shutil
 import pytest
 import yaml
 
-from edge.faults import Fault, FaultBoard
+from beltsort.sinks.fault_file import FaultFile
+from edge.faults import Fault
 from models.samples.store import SampleStore
 from tests.running_line import PATIENCE_S, until
 
@@ -48,9 +49,7 @@ def page(browser):
 
 def test_an_operator_clears_a_fault_and_sets_the_line_up(tmp_path, configure, start, page):
     configure(web={"names": ["line.example"]}, recipes={"spare": {}}, sim={"fps": 20})
-    FaultBoard(tmp_path / "data" / "faults.json").report(
-        Fault("jam", MARKUP, "Clear the belt.", latches=True)
-    )
+    FaultFile(tmp_path / "data").store([Fault("jam", MARKUP, "Clear the belt.", latches=True)])
     line = start()
     page.goto(line.in_state("fault")["page"])
     page.get_by_label("Token").fill((tmp_path / "data" / "web-token").read_text().strip())

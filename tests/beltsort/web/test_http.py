@@ -19,9 +19,10 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from beltsort.config import Config
+from beltsort.service.page import Page
+from beltsort.sinks.fault_file import FaultFile
 from beltsort.web.metrics import Metrics
-from beltsort.web.page import Page
-from edge.faults import Fault, FaultBoard
+from edge.faults import Fault
 from models.base.errors import BeltsortError
 from tests.broker import Broker
 from tests.running_line import PATIENCE_S, RunningLine, until
@@ -172,7 +173,10 @@ def test_prometheus_takes_the_metrics_and_the_rules(line, http):
 
 def test_beyond_loopback_it_makes_a_token_and_needs_it(tmp_path):
     config = Config.model_validate({"data_dir": tmp_path, "web": {"listen": "0.0.0.0:0"}})
-    with closing(Page(config)) as page, client(f"http://127.0.0.1:{urlsplit(page.url).port}") as http:
+    with (
+        closing(Page(config, line=None)) as page,
+        client(f"http://127.0.0.1:{urlsplit(page.url).port}") as http,
+    ):
         token = (tmp_path / "web-token").read_text().strip()
         assert stat.S_IMODE((tmp_path / "web-token").stat().st_mode) == 0o600 and token not in page.url
         for headers in ({}, {"Authorization": "Bearer guess"}, {"Authorization": "Bearer é".encode()}):
@@ -183,15 +187,15 @@ def test_beyond_loopback_it_makes_a_token_and_needs_it(tmp_path):
         for host, status in [("192.0.2.7", 200), (f"{socket.gethostname()}.local", 200), ("a.example", 403)]:
             assert http.get("/page/rejects", headers={"Host": host}).status_code == status
         assert http.get("/healthz").status_code == 503  # no line runs here
-    with closing(Page(config)):
+    with closing(Page(config, line=None)):
         assert (tmp_path / "web-token").read_text().strip() == token
     (tmp_path / "web-token").write_text("short")
-    with closing(Page(config)) as page:
-        assert page.url is None and "16 or more" in page.warnings[0].cause
+    with closing(Page(config, line=None)) as page:
+        assert page.url is None and "16 or more" in page.warning.cause
 
 
 def test_a_taken_port_is_a_warning_until_it_is_free(tmp_path, start):
-    FaultBoard(tmp_path / "data" / "faults.json").report(Fault("jam", "A jam.", "Clear it.", latches=True))
+    FaultFile(tmp_path / "data").store([Fault("jam", "A jam.", "Clear it.", latches=True)])
     with socket.create_server(("127.0.0.1", 0)) as other:
         write_config(tmp_path, web={"listen": f"127.0.0.1:{other.getsockname()[1]}"})
         line = start()

@@ -1,5 +1,6 @@
-from beltsort.web import lesson as lessons
-from beltsort.web.lesson import LiveLesson
+from beltsort.sinks import lesson as lessons
+from beltsort.sinks.lesson import LiveLesson
+from edge.parts import Step
 from models.samples.store import SampleStore
 from tests.journal_parts import part, view
 from tests.running_line import until
@@ -8,7 +9,7 @@ from tests.running_line import until
 def test_it_takes_only_whole_parts_that_came_after_it_began_and_no_more_than_asked(tmp_path):
     lesson = LiveLesson(tmp_path / "samples", "nut", 2, since_t=0.25)
     reasons = {1: None, 2: "unknown", 3: "touching", 4: "unknown", 5: "fault", 6: "unrouted", 7: "unknown"}
-    lesson.see([part(id, reason=reason, views=[view(id)]) for id, reason in reasons.items()])
+    lesson.take(Step([part(id, reason=reason, views=[view(id)]) for id, reason in reasons.items()]))
     until(lambda: not lesson.teaching)
     taught = list(SampleStore(tmp_path / "samples").index()["nut"])
     assert [name.split("-")[1] for name in taught] == ["4", "6"]
@@ -18,7 +19,7 @@ def test_it_takes_only_whole_parts_that_came_after_it_began_and_no_more_than_ask
 def test_a_forgotten_lesson_ends_though_parts_pass_during_a_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(lessons, "IDLE_LIMIT_S", 0.2)
     lesson = LiveLesson(tmp_path / "samples", "nut", 30, since_t=0)
-    until(lambda: lesson.see([part(1, reason="fault", views=[view()])]) or not lesson.teaching)
-    lesson.see([part(2, views=[view()])])
+    until(lambda: lesson.take(Step([part(1, reason="fault", views=[view()])])) or not lesson.teaching)
+    lesson.take(Step([part(2, views=[view()])]))
     lesson.stop()
     assert not SampleStore(tmp_path / "samples").index()

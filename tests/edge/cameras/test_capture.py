@@ -8,8 +8,7 @@ import pytest
 
 from edge.cameras import capture as capturing
 from edge.cameras.camera import Frame
-from edge.cameras.capture import Capture
-from edge.cameras.paced import Paced
+from edge.cameras.capture import Capture, Paced
 from edge.ownership import InUse, claim
 from models.base.errors import BeltsortError
 

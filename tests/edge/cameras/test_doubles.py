@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.cameras import gentl
+from edge.cameras import genicam
 from edge.cameras.settings import CameraSettings
 from edge.cameras.sources import open_camera
 from models.base.errors import BeltsortError
@@ -130,7 +130,7 @@ def gige(monkeypatch):
     )
     device = SimpleNamespace(property_dict={"serial_number": "4711"})
     harvester = SimpleNamespace(device_info_list=[device], create=lambda _: acquirer)
-    monkeypatch.setattr(gentl, "discover", lambda *_: harvester)
+    monkeypatch.setattr(genicam, "discover", lambda *_: harvester)
     return nodes
 
 

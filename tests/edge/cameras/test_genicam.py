@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.cameras import gentl
+from edge.cameras import genicam
 from edge.cameras.settings import CameraSettings
 from edge.cameras.sources import open_camera
 from edge.ownership import InUse
@@ -130,7 +130,7 @@ def test_one_owner_and_ctrl_c_stays_ours():
 
 def test_producers_are_found_on_the_standard_path(monkeypatch):
     monkeypatch.setenv("GENICAM_GENTL64_PATH", f":{PRODUCER.parent}:{PRODUCER.parent}")
-    assert [found.source for found in gentl.attached(CameraSettings())] == [
+    assert [found.source for found in genicam.GenicamCamera.attached(CameraSettings())] == [
         "genicam:0",
         "genicam:1",
         "genicam:2",

@@ -62,7 +62,9 @@ def opened(**keys):
 
 def test_it_is_listed_set_up_and_read(system_library):
     system_library("picamera2", PICAMERA2.replace("SECOND_FRAME", "pass"))
-    assert [(each.source, each.description) for each in picamera.attached()] == [("picamera:0", "imx296")]
+    assert [(each.source, each.description) for each in picamera.PiCamera.attached(CameraSettings())] == [
+        ("picamera:0", "imx296")
+    ]
     with opened(source="picamera:0", size=(64, 48), exposure_us=900, white_balance=(1.8, 1.5)) as camera:
         frame = camera.read()
         assert (frame.image.shape, camera.adjust("exposure_us")) == ((48, 64, 3), 900)

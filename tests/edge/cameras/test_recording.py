@@ -6,9 +6,9 @@ import pytest
 
 from edge.cameras import recording
 from edge.cameras.camera import Frame
+from edge.cameras.playback import VideoFile
 from edge.cameras.recording import Recorder
 from edge.cameras.sources import frames
-from edge.cameras.video import VideoFile
 from models.base.errors import BeltsortError
 
 

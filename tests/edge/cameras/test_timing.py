@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge.cameras.timing import DeviceClock, GapCounter, kernel_time
+from edge.cameras.live import DeviceClock, GapCounter, kernel_time
 
 
 @pytest.mark.parametrize("drift", [-1e-4, 0, 1e-4])

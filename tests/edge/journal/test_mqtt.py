@@ -11,10 +11,11 @@ pytest.importorskip("paho.mqtt")
 
 from edge.faults import Fault
 from edge.journal import mqtt
-from edge.journal.mqtt_settings import MqttSettings
 from edge.journal.reader import JournalReader
+from edge.journal.settings import JournalSettings, MqttSettings
+from edge.journal.writer import Journal
 from tests.broker import Broker
-from tests.journal_parts import Journal, JournalSettings, part, write
+from tests.journal_parts import part, write
 from tests.running_line import until
 
 STATUS = {"state": "sorting", "faults": [], "recipe": "default", "model": "svm-1"}

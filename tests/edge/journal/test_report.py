@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from edge.faults import Fault
-from edge.journal.periods import parse_period
+from edge.journal.report import parse_period
+from edge.journal.settings import JournalSettings
+from edge.journal.writer import Journal
 from models.base.errors import BeltsortError
-from tests.journal_parts import Journal, JournalSettings, part
+from tests.journal_parts import part
 
 NOW = datetime(2027, 1, 31, 9, 30)
 

@@ -9,14 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.sim.camera import SimCamera
+from edge.sim.camera import SimCamera, open_sim
 from edge.sim.conditions import CONDITIONS, FAILURES, under
 from edge.sim.feed import Feed
-from edge.sim.motion import Motion
 from edge.sim.scene import Mishap, Placed, Scene
 from edge.sim.settings import SimSettings
-from edge.sim.source import open_sim
 from edge.sim.sprites import make_sprite
+from edge.vision.start import Motion
 from models.base.errors import BeltsortError
 from models.parts import View
 

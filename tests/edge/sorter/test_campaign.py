@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from benchmarks.sorter_faults import LINKS, campaign
-from benchmarks.sorter_rig.plant import MISHAPS
+from tests.sorter_rig.campaign import LINKS, campaign
+from tests.sorter_rig.plant import MISHAPS
 
 PARTS = 2500
 

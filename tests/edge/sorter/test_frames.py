@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.sorter import frames
-from edge.sorter.clock import ControllerClock
+from edge.sorter import native_frames as frames
+from edge.sorter.native_frames import ControllerClock
 
 awkward = st.lists(
     st.sampled_from([0xC0, 0xDB, 0xDC, 0xDD, 0]) | st.integers(0, 255), min_size=1, max_size=30

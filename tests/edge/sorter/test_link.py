@@ -14,27 +14,28 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.sorter_rig.board import Board
 from edge.faults import FaultBoard
 from edge.ownership import InUse
-from edge.parts import Footprint
+from edge.parts import Footprint, Pulse
 from edge.sim.sorter import VirtualSorter
 from edge.sorter.link import SorterLink
-from edge.sorter.pulses import Pulse
-from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
-from edge.sorter.visit import make_safe, probe
+from edge.sorter.timer import make_safe, probe
 from models.base.errors import BeltsortError
+from tests.sorter_rig.board import Board
 
 GATES = [{"name": name, "takes": "nut", "distance_mm": 300, "pulse_ms": 5000} for name in "ab"]
 SETTINGS = SorterSettings.model_validate({"gates": GATES, "settle_s": 0})
 LINE = """
 import sys, time
-from edge.sorter.link import *
+from edge.faults import FaultBoard
+from edge.parts import Pulse
+from edge.sorter.link import SorterLink
+from edge.sorter.settings import SorterSettings
 link = SorterLink(SorterSettings.model_validate_json(sys.argv[1]))
 link.wait_connected(60)
 faults = FaultBoard()
-link.serve([Pulse(0, "a", time.monotonic(), 60, 30)], Router(SorterSettings(), faults), faults)
+link.serve([Pulse(0, "a", time.monotonic(), 60, 30)], faults)
 while True:
     pass
 """
@@ -62,11 +63,10 @@ def timer_of(pid):
 class Loop:
     def __init__(self, link):
         self.link, self.faults, self.reports = link, FaultBoard(), []
-        self.router = Router(SETTINGS, self.faults)
-        self.router.report = self.reports.append
 
     def turn(self, *pulses):
-        self.link.serve(pulses, self.router, self.faults)
+        self.link.serve(pulses, self.faults)
+        self.reports += self.link.take_reports()
 
     def until_faults(self, *names):
         self.turn()
@@ -106,7 +106,7 @@ def test_the_virtual_sorter_bins_parts_by_the_bytes_and_their_timing(sorter):
 def test_steps_of_the_wall_clock_move_no_gate(sorter, tmp_path, monkeypatch):
     stepping = "import itertools, time; time.time = itertools.cycle([2e9, 2e9 + 3600, 2e9 - 3600]).__next__"
     (tmp_path / "sitecustomize.py").write_text(stepping)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with monkeypatch.context() as patch, SorterLink(sorter.settings) as link:
         patch.setattr(time, "time", time.time)
         exec(stepping)
@@ -152,13 +152,14 @@ def test_a_killed_timer_is_replaced_and_the_gate_closed(sorter):
     assert [(report.failure, report.overrun_s) for report in loop.reports] == [("fault", float("inf"))]
 
 
-def test_closing_cuts_a_pulse_short_and_tells_the_router(sorter):
+def test_closing_cuts_a_pulse_short_and_reports_it(sorter):
     with SorterLink(sorter.settings) as link:
         loop = Loop(link)
         loop.until_faults()
         loop.turn(Pulse(0, "a", time.monotonic(), 60, 30), Pulse(1, "b", time.monotonic() + 60, 1, 1))
         soon(lambda: is_open(sorter), loop.turn)
-        link.close(loop.router, loop.faults)
+        link.close()
+        loop.reports += link.take_reports()
     soon(lambda: not is_open(sorter))
     assert [report.failure for report in loop.reports] == ["fault", "fault"]
 

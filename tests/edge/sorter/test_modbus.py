@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.sorter_rig.modbus_unit import ModbusUnit
 from edge.faults import Fault, FaultBoard
+from edge.parts import Pulse
 from edge.sorter.link import SorterLink
-from edge.sorter.pulses import Pulse
-from edge.sorter.router import Router
 from edge.sorter.settings import SorterSettings
-from edge.sorter.visit import probe
+from edge.sorter.timer import probe
 from models.base.errors import BeltsortError
+from tests.sorter_rig.modbus_unit import ModbusUnit
 
 pytestmark = pytest.mark.skipif(not Path("/usr/include/modbus").is_dir(), reason="needs libmodbus-dev")
 HEARTBEAT, READY, FAULT = 10, 11, 12
@@ -30,22 +29,22 @@ def levels(unit, coil):
     return [level for _, each, level in unit.edges if each == coil]
 
 
-def serve(link, settings, faults, seconds, pulses=()):
-    router, until = Router(settings, faults), time.monotonic() + seconds
-    link.serve(pulses, router, faults)
+def serve(link, faults, seconds, pulses=()):
+    until = time.monotonic() + seconds
+    link.serve(pulses, faults)
     while link.busy or time.monotonic() < until:
         time.sleep(0.01)
-        link.serve((), router, faults)
+        link.serve((), faults)
 
 
 @pytest.mark.parametrize("tcp", [False, True], ids=["rtu", "tcp"])
 def test_gates_heartbeat_ready_and_fault(tcp):
-    with ModbusUnit(tcp) as unit, SorterLink(settings := plc(unit.port)) as link:
+    with ModbusUnit(tcp) as unit, SorterLink(plc(unit.port)) as link:
         assert link.wait_connected(60)
         faults, t = FaultBoard(), time.monotonic() + 0.3
-        serve(link, settings, faults, 1, [Pulse(0, "a", t, 0.5, 0.4), Pulse(1, "b", t, 0.5, 0.4)])
+        serve(link, faults, 1, [Pulse(0, "a", t, 0.5, 0.4), Pulse(1, "b", t, 0.5, 0.4)])
         faults.report(Fault("lamp", "It is dark.", "Mend it."))
-        serve(link, settings, faults, 0.4)
+        serve(link, faults, 0.4)
     assert levels(unit, 0) == levels(unit, 1) == [True, False]
     assert len({at for at, coil, level in unit.edges if coil < 2 and level}) == 1
     assert min(at for at, coil, _ in unit.edges if coil == 0) > t - 0.002
@@ -61,7 +60,7 @@ def test_a_retry_never_fires_a_gate_twice(tcp, device_timed):
         with SorterLink(settings) as link:
             assert link.wait_connected(60)
             t = time.monotonic() + 0.3
-            serve(link, settings, FaultBoard(), 0, [Pulse(n, "a", t + 0.6 * n, 0.3, 0.25) for n in range(3)])
+            serve(link, FaultBoard(), 0, [Pulse(n, "a", t + 0.6 * n, 0.3, 0.25) for n in range(3)])
     assert levels(unit, 0) == [True, False] * 3
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.sorter_rig.board import BIN_FULL_PIN, CONFIRM_PIN, LOW_AIR_PIN, Board
-from benchmarks.sorter_rig.cable import Cable
-from benchmarks.sorter_timing import firmware_errors_s
-from edge.sorter import frames
-from edge.sorter.pulses import Order, Pulse
+from edge.parts import Pulse
+from edge.sorter import native_frames as frames
+from edge.sorter.device import Order
 from edge.sorter.settings import SorterSettings
+from tests.sorter_rig.board import BIN_FULL_PIN, CONFIRM_PIN, LOW_AIR_PIN, Board
+from tests.sorter_rig.cable import Cable
+from tests.sorter_rig.punctuality import firmware_errors_s
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("avr-g++") and Path("/usr/include/simavr").is_dir()),

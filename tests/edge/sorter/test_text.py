@@ -2,14 +2,13 @@ import math
 
 import pytest
 
-from benchmarks.sorter_rig.cable import Cable
 from edge.faults import FaultBoard
+from edge.parts import Pulse
 from edge.sim.sorter import Opening, decode
-from edge.sorter.budget import pulses_per_s
-from edge.sorter.link import deliver
-from edge.sorter.pulses import Order, Pulse
-from edge.sorter.router import Router
+from edge.sorter.device import Order
 from edge.sorter.settings import SorterSettings
+from edge.sorter.text import TextDevice
+from tests.sorter_rig.cable import Cable
 
 
 class Recorder:
@@ -67,7 +66,7 @@ def test_a_command_ends_on_time_at_a_low_baud_rate():
     cable = link({}, protocol="lcus")
     fire(cable, Pulse(0, "a", 0.6, 0.02, 0.01))
     assert [t + 4 / 960 for t, _ in cable.far_end.heard] == pytest.approx([0.6, 0.62], abs=1e-4)
-    assert pulses_per_s(cable.settings) == pytest.approx(120)
+    assert TextDevice.pulses_per_s(cable.settings) == pytest.approx(120)
 
 
 def test_a_pulse_that_the_wire_cannot_carry_in_time_is_not_sent():
@@ -147,5 +146,5 @@ def test_a_loss_of_the_link_counts_even_if_it_was_over_before_the_loop_looked():
     cable.run(0.7)
     cable.plugged = True
     cable.run(2)
-    deliver(cable.driver.news, Router(cable.settings, faults), faults)
-    assert (faults.stops, faults.active) == (1, ())
+    cable.driver.news.show_on(faults)
+    assert (faults.take_stop(), faults.active) == (True, ())

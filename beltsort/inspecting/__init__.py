@@ -1,1 +1,0 @@
-"""Inspects photos: with the trained model, against golden pictures, or with checks that need no teaching."""

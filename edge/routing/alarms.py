@@ -1,0 +1,31 @@
+"""The faults that routing raises."""
+
+from edge.faults import Fault
+from edge.sorter.settings import SorterSettings
+
+_CLEAR_BELT = "Clear the belt beyond the reject gate and check the good bin, then: beltsort reset"
+
+
+def _threat_to_good_bin(name: str, cause: str, settings: SorterSettings) -> Fault:
+    # With no output to stop the belt, to stop sorting would let every reject through.
+    return Fault(name, cause, _CLEAR_BELT, warning=not settings.has_ready, latches=True)
+
+
+def reject_missed(settings: SorterSettings) -> Fault:
+    cause = "A reject was not removed, and is on its way to the good bin."
+    return _threat_to_good_bin("reject_missed", cause, settings)
+
+
+def belt_unchecked(settings: SorterSettings) -> Fault:
+    cause = "Sorting was interrupted while the belt moved, so rejects may have passed the reject gate."
+    return _threat_to_good_bin("belt_unchecked", cause, settings)
+
+
+def bin_suspect(gate: str, because: str) -> Fault:
+    cause = f"Gate `{gate}` may have taken a wrong part: {because}."
+    return Fault("bin_suspect", cause, "Check its bin, then: beltsort reset", warning=True, latches=True)
+
+
+def many_rejects(count: int) -> Fault:
+    remedy = "Look at their reasons (beltsort report), the recipe, the light and the lens."
+    return Fault("many_rejects", f"{count} parts in a row were rejected.", remedy, warning=True)

@@ -1,0 +1,116 @@
+"""Which gate takes a part, and what that gate's pulse sweeps.
+
+A stretch of belt is given as `Footprint.travel_mm` is: the part that comes first has the lowest number.
+"""
+
+from dataclasses import dataclass
+
+from edge.parts import Footprint, Part, Reason
+from edge.sorter.settings import MAX_PULSE_MS, REJECT, GateSettings, SorterSettings
+
+Stretch = tuple[float, float]
+
+
+def overlap(first: Stretch, second: Stretch) -> bool:
+    return first[0] <= second[1] and second[0] <= first[1]
+
+
+def stretch_of(footprint: Footprint) -> Stretch:
+    return footprint.travel_mm - footprint.ahead_mm, footprint.travel_mm + footprint.behind_mm
+
+
+def _within(value: float, span: Stretch | None) -> bool:
+    return span is None or span[0] <= value <= span[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Speeds:
+    speed_mm_s: float = 0.0
+    pace_mm_s: float = 0.0
+    """The belt's recent top speed, to which it may return during a pulse."""
+    slack_mm: float = 0.0
+    """How far from its forecast place a part may be when a pulse comes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    open_mm: float
+    """The belt's travel when the gate opens."""
+    before_s: float
+    """From the opening to the centroid's arrival."""
+    duration_s: float
+    sweep: Stretch
+    """All the belt that the gate may touch."""
+
+
+class Gate:
+    def __init__(self, settings: GateSettings, sorter: SorterSettings) -> None:
+        self.settings = settings
+        self.name = settings.name
+        self.distance_mm = settings.distance_mm
+        self.half_reach_mm = settings.reach_mm / 2
+        self.lead_s = settings.lead_s
+        self.pulse_s = settings.pulse_ms / 1000
+        self.recovery_s = settings.recovery_ms / 1000
+        self.late_mm = min(sorter.late_mm, max(self.half_reach_mm, 1.0))
+        self.rejects = REJECT in settings.takes
+        self.holds = not self.recovery_s and not sorter.is_device_timed(settings)
+        """Pulses that overlap join into one."""
+
+    def accepts(self, part: Part) -> bool:
+        """Its bin is a right one for this part."""
+        return part.reason is None and part.label in self.settings.takes and self.fits(part)
+
+    def fits(self, part: Part) -> bool:
+        sizes = self.settings
+        return _within(part.length_mm, sizes.length_mm) and _within(part.width_mm, sizes.width_mm)
+
+    def covers(self, footprint: Footprint) -> bool:
+        return _within(sum(footprint.across_mm) / 2, self.settings.lane_mm)
+
+    def touches(self, footprint: Footprint, sweep: Stretch) -> bool:
+        lane = self.settings.lane_mm
+        return overlap(stretch_of(footprint), sweep) and (lane is None or overlap(footprint.across_mm, lane))
+
+    def aim(self, footprint: Footprint, speeds: Speeds) -> Aim:
+        centre_mm, pace = footprint.travel_mm, speeds.pace_mm_s
+        head_s = tail_s = 0.0
+        if self.settings.follow_length:
+            spare_s = MAX_PULSE_MS / 1000 - self.pulse_s
+            s_per_mm = min(1 / max(pace, 1), spare_s / max(footprint.ahead_mm + footprint.behind_mm, 1))
+            head_s, tail_s = footprint.ahead_mm * s_per_mm, footprint.behind_mm * s_per_mm
+        before_s, duration_s = self.lead_s + head_s, head_s + self.pulse_s + tail_s
+        opens_mm = centre_mm - speeds.speed_mm_s * before_s
+        # A long lead means a slow gate, which still acts after its pulse has ended.
+        closes_mm = max(opens_mm + pace * duration_s, centre_mm + pace * (self.pulse_s / 2 + tail_s))
+        first_mm = centre_mm - pace * max(before_s, self.pulse_s / 2 if before_s < 0 else 0) - speeds.slack_mm
+        last_mm = closes_mm + pace * self.recovery_s + max(speeds.slack_mm, self.late_mm)
+        sweep = first_mm - self.half_reach_mm, last_mm + self.half_reach_mm
+        return Aim(opens_mm + self.distance_mm, before_s, duration_s, sweep)
+
+
+class Routes:
+    """One recipe's way from parts to gates."""
+
+    def __init__(self, settings: SorterSettings) -> None:
+        self.settings = settings
+        self.gates = [Gate(gate, settings) for gate in settings.gates]
+        self.reject_gates = [gate for gate in self.gates if gate.rejects]
+        self.end_is_good = settings.end_is_good
+        self.end_mm = max((gate.distance_mm + gate.half_reach_mm for gate in self.gates), default=0.0)
+
+    def route(self, part: Part) -> tuple[Gate | None, Reason | None]:
+        """No gate means off the end."""
+        reason = part.reason
+        if reason is None:
+            takers = [gate for gate in self.gates if part.label in gate.settings.takes]
+            fitting = [gate for gate in takers if gate.fits(part)]
+            gate = next((gate for gate in fitting if gate.covers(part.footprint)), None)
+            if gate or part.label in self.settings.end_takes:
+                return gate, None
+            reason = "size" if takers and not fitting else "unrouted"
+        return self.reject_gate(part), reason
+
+    def reject_gate(self, part: Part, beyond: Gate | None = None) -> Gate | None:
+        ahead = (gate for gate in self.reject_gates if not beyond or gate.distance_mm > beyond.distance_mm)
+        return next((gate for gate in ahead if gate.fits(part) and gate.covers(part.footprint)), None)

@@ -1,0 +1,220 @@
+"""The vision's one door: frames in; the belt's state, the decided parts and the faults out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import cv2
+import numpy as np
+
+from edge.cameras.camera import Frame
+from edge.faults import Fault
+from edge.parts import BeltState, Footprint, Reason, SeenPart
+from edge.vision.geometry import Geometry
+from edge.vision.grid import Grid
+from edge.vision.health import FROZEN, NO_LIGHT, FreezeDetector, is_dark
+from edge.vision.moving_belt import MovingBelt
+from edge.vision.second_opinion import SecondOpinion
+from edge.vision.settings import SegmentationSettings
+from edge.vision.snapshot import Captions, Overlay, Snapshot, overlay_of, snapshot_of, stages_of
+from edge.vision.start import Motion, Start
+from edge.vision.stills import find_parts
+from edge.vision.track import DecidedTrack, Spot
+from models.base.errors import BeltsortError
+from models.base.pictures import Picture
+from models.geometry import centroid
+from models.parts import View
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Seen:
+    frame: Frame | None
+    """Straightened, if there is a lens correction."""
+    belt: BeltState | None
+    """None while the belt is being learnt. With no scale, its millimetres are pixels."""
+    parts: list[SeenPart]
+    """Those that were decided with this frame."""
+    faults: tuple[Fault, ...]
+
+
+class Vision:
+    """Learns the belt from the first frames in which it moves, then follows it."""
+
+    def __init__(self, geometry: Geometry, settings: SegmentationSettings, *, live: bool = False) -> None:
+        """A `live` camera's picture always has some noise; a recording's may repeat."""
+        _warm_up()
+        self.on_stages: Callable[[Frame, dict[str, Picture]], None] | None = None
+        """Told of each frame that is searched for parts, with a picture of each stage by its name."""
+        self._geometry, self._settings, self._live = geometry, settings, live
+        self._assumed = geometry
+        self._scale = geometry.mm_per_px or 1.0
+        self._freeze = FreezeDetector() if live else None
+        self._frame: Frame | None = None
+        self._grid: Grid | None = None
+        self._start: Start | None = None
+        self._belt: MovingBelt | None = None
+        self._latest_belt: MovingBelt | None = None
+        """It outlasts a relearning, to time the parts that were on it."""
+        self._state: BeltState | None = None
+        self._origin_mm = 0.0
+        self._faults: tuple[Fault, ...] = ()
+        self._undecided: tuple[list[Spot], list[Footprint]] = [], []
+        self._captions: Captions = {}
+
+    def see(self, frame: Frame, *, every_view: bool = True) -> Seen:
+        """Without `every_view`, two views of a part are enough if they agree."""
+        if self._frame and frame.image.shape != self._frame.image.shape:
+            raise BeltsortError(
+                f"The frames changed from {_describe(self._frame.image)} to {_describe(frame.image)}.",
+                "Keep one size and colour format from start to end.",
+            )
+        frozen = self._freeze is not None and self._freeze.is_frozen(frame.image, frame.t)
+        picture = self._geometry.prepare(frame.image)
+        self._frame = frame = frame if picture is frame.image else replace(frame, image=picture)
+        if self._belt:
+            self._belt.tracker.every_view = every_view
+        decided = self._belt.see(frame) if self._belt else self._learn(frame)
+        if self._belt and self._belt.true_direction:
+            self._assumed = replace(self._geometry, direction=self._belt.true_direction)
+            self._origin_mm, self._belt, self._state, self._captions = self._seen_to_mm, None, None, {}
+        if belt := self._belt:
+            fault = belt.health.fault or (FROZEN if frozen else None)
+            faults = fault or belt.encoder_check.fault or belt.audit.fault, belt.health.warning
+        else:
+            faults = NO_LIGHT if is_dark(picture) else FROZEN if frozen else None, None
+        self._faults = tuple(filter(None, faults))
+        return self._seen(decided)
+
+    def finish(self) -> Seen:
+        """With the parts that are still in view when the frames end."""
+        decided = []
+        if not self._belt and self._start and (motion := self._start.motion()):
+            decided = self._begin(self._start, motion)
+        return self._seen(decided + self._belt.finish() if self._belt else [])
+
+    def renewed(self, geometry: Geometry, settings: SegmentationSettings) -> Vision:
+        """One that learns the belt anew, and whose travel goes on from beyond all that this one saw."""
+        vision = Vision(geometry, settings, live=self._live)
+        vision._origin_mm = self._seen_to_mm
+        return vision
+
+    def piece_of(self, clump: SeenPart, piece: View) -> SeenPart:
+        """The part that a detector found within the first view of a clump which was just decided."""
+        assert self._belt
+        heading = self._belt.heading
+        clump_past, clump_across = heading.to_belt(*_centroid(clump.views[0]))
+        past, across = heading.to_belt(*_centroid(piece))
+        x, y, w, h = cv2.boundingRect(piece.mask)
+        tail, head, low, high = heading.extent((x + piece.origin[0], y + piece.origin[1], w, h))
+        in_frame = Spot(-past, across, -head, -tail, (low, high), cv2.countNonZero(piece.mask))
+        spot = in_frame.moved(clump.place_px[0] + clump_past, clump.place_px[1] - clump_across)
+        lens, crossed_at = self._geometry.lens, clump.datum_xy
+        crossed_across = heading.to_belt(*(lens.from_frame(*crossed_at) if lens else crossed_at))[1]
+        crossing = clump.crossing_px + clump_past - past, crossed_across + across - clump_across
+        return self._placed(DecidedTrack(clump.number, [piece], None, spot, crossing, clump.interrupted))
+
+    def datum_time(self, part: SeenPart, *, ending: bool = False) -> float | None:
+        """When its centroid was on the datum line. None until then, unless the belt is `ending`."""
+        belt = self._latest_belt
+        assert belt
+        if not (ending or belt.crossings.reached(part.crossing_px)):
+            return None
+        return belt.crossings.time_of(part.crossing_px, belt.speed_px_s)
+
+    def caption(self, part: SeenPart, label: str | None, reason: Reason | None) -> None:
+        """What the overlay says of a part for as long as it is in view."""
+        self._captions.setdefault(part.number, []).append((part, label, reason))
+
+    def snapshot(self) -> Snapshot:
+        return snapshot_of(self._frame, self._geometry, self._grid, self._belt)
+
+    def overlay(self) -> Overlay:
+        """Only reads, so another thread may call it."""
+        return overlay_of(self._geometry, self._belt, self._captions)
+
+    def _learn(self, frame: Frame) -> list[DecidedTrack]:
+        if self._start is None:
+            self._grid = Grid.over(frame.image, self._geometry.roi, self._settings)
+            self._start = Start(self._grid.roi, self._assumed.direction)
+        motion = self._start.hold(frame)
+        return self._begin(self._start, motion) if motion else []
+
+    def _begin(self, start: Start, motion: Motion) -> list[DecidedTrack]:
+        assert self._grid
+        belt = MovingBelt(start.frames, motion, self._grid, self._assumed, self._settings)
+        self._start, self._belt, self._latest_belt = None, belt, belt
+        if self._geometry.direction is None:
+            belt.second_opinion = SecondOpinion(self._grid, belt.heading)
+        if tell := self.on_stages:
+            belt.on_look = lambda frame, cells, mask: tell(frame, stages_of(belt, cells, mask))
+        return [part for frame in start.frames for part in belt.see(frame)]
+
+    def _seen(self, decided: list[DecidedTrack]) -> Seen:
+        belt, frame = self._belt, self._frame
+        if not (belt and frame):
+            return Seen(frame, None, [], self._faults)
+        if decided:
+            in_view = {track.number for track in belt.tracker.tracks}
+            self._captions = {number: kept for number, kept in self._captions.items() if number in in_view}
+        entry, end = belt.tracker.view
+        if (spots := belt.tracker.undecided) is not self._undecided[0]:
+            self._undecided = spots, [self._footprint(spot) for spot in spots]
+        oldest_px = belt.travel_px if self._state else 0.0  # the held frames were seen too
+        self._state = BeltState(
+            frame.t,
+            self._travel_mm(belt.travel_px),
+            belt.speed_px_s * self._scale,
+            belt.period_s,
+            belt.coasting,
+            (self._travel_mm(oldest_px - end), self._travel_mm(belt.travel_px - entry)),
+            self._undecided[1],
+        )
+        return Seen(frame, self._state, [self._placed(each) for each in decided], self._faults)
+
+    def _placed(self, part: DecidedTrack) -> SeenPart:
+        assert self._belt
+        point = self._belt.heading.to_frame(0, part.crossing[1])
+        return SeenPart(
+            part.number,
+            part.views,
+            part.flaw,
+            part.interrupted,
+            self._footprint(part.spot),
+            (part.spot.place, part.spot.across),
+            part.crossing[0],
+            self._geometry.lens.to_frame(*point) if self._geometry.lens else point,
+        )
+
+    def _footprint(self, spot: Spot) -> Footprint:
+        scale = self._scale
+        ahead, behind = (spot.place - spot.head) * scale, (spot.tail - spot.place) * scale
+        sides = spot.sides[0] * scale, spot.sides[1] * scale
+        return Footprint(self._travel_mm(spot.place), ahead, behind, sides)
+
+    def _travel_mm(self, travel_px: float) -> float:
+        encoder_mm = self._belt.encoder_start_mm if self._belt else None
+        return (self._origin_mm if encoder_mm is None else encoder_mm) + travel_px * self._scale
+
+    @property
+    def _seen_to_mm(self) -> float:
+        return self._state.in_view_mm[1] if self._state else self._origin_mm
+
+
+@cache
+def _warm_up() -> None:
+    """Compiles or loads every kernel, so that the first frames do not wait for that."""
+    picture = np.full((96, 96, 3), 40, np.uint8)
+    picture[30:60, 30:60] = 200
+    find_parts(picture)
+    start = Start((0, 0, 96, 96), None)
+    start.frames = [Frame(np.roll(picture, 5 * step, axis=1), step / 30) for step in range(4)]
+    start.motion()
+
+
+def _centroid(view: View) -> tuple[float, float]:
+    x, y = centroid(view.mask)
+    return view.origin[0] + x, view.origin[1] + y
+
+
+def _describe(picture: Picture) -> str:
+    return f"{picture.shape[1]}×{picture.shape[0]} {'grey' if picture.ndim == 2 else 'colour'}"
