@@ -10,6 +10,7 @@ fail() { printf 'Error: %s\n%s\n' "$@" >&2; exit 1; }
 
 fetch_uv() {
     local pip=("$work/venv/bin/python" -m pip)
+    command -v python3 >/dev/null || fail "There is no python3 to fetch uv with." "Install any, as with: sudo apt install python3"
     if ! python3 -m venv "$work/venv" &>/dev/null; then
         # Debian and Ubuntu leave venv and pip out, but hand anyone pip as a wheel, which runs as it is.
         apt-get -qq download python3-pip-whl ||

@@ -114,7 +114,8 @@ END
     kill -KILL "$first"
     soon "helper | grep -vx $first && ! status | grep camera_lost"
     systemctl -q disable --now beltsort@line2
-    if helper; then false; fi'
+    if helper; then false; fi
+    rm -r ../line2 /usr/lib/python3/dist-packages/picamera2.py'
 
 step "Killed, and then hung: each time the gates are closed and the line comes back"
 inside 'for signal in "KILL" "STOP --kill-who=main"; do
