@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 
 from beltsort.config import Config
-from edge.calibration import Calibration, load_calibration
+from edge.calibration import Calibration, load_calibration, with_scene
 from edge.cameras.camera import Camera
 from edge.cameras.settings import CameraSettings
 from edge.cameras.sources import kind_of, open_camera
@@ -52,7 +52,10 @@ def load_setup(config: Config) -> Setup:
 
 def load_geometry(config: Config, calibration: Calibration | None = None) -> Geometry:
     """By the stored calibration, or by another in its place."""
-    geometry = (calibration or load_calibration(config.calibration_dir)).geometry(config.camera, config.belt)
+    calibration = calibration or load_calibration(config.calibration_dir)
+    geometry = calibration.geometry(config.camera, config.belt)
+    if calibration.scene:
+        geometry = with_scene(geometry, config.calibration_dir, calibration.scene)
     if kind_of(config.camera.source) == "sim" and geometry.mm_per_px is None:
         return replace(geometry, mm_per_px=config.sim.mm_per_px)
     return geometry

@@ -2,6 +2,9 @@
 
 import hashlib
 import logging
+import zipfile
+import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from pydantic import Field, ValidationError
 from edge.cameras.settings import CameraSettings, Exposure
 from edge.sorter.settings import SorterSettings
 from edge.vision.geometry import Box, Geometry
+from edge.vision.scene import Scene
 from edge.vision.settings import BeltSettings, Direction
 from models.base.errors import BeltsortError
 from models.base.files import check_version, write_atomic
@@ -22,6 +26,7 @@ from models.base.settings import Settings
 log = logging.getLogger(__name__)
 VERSION = 1
 FILE = "calibration.yaml"
+SCENES = "scenes"
 HISTORY = "history"
 HEADER = "# Written by `beltsort calibrate`. A key set in the config wins over this file.\n"
 SAME_SCALE = 0.02
@@ -120,6 +125,8 @@ class Calibration(Settings):
     roi: Box | None = None
     belt_outlines: list[Polygon] = Field(default_factory=list)
     """Polygons around the moving belt; none if it fills the ROI."""
+    scene: str | None = Field(default=None, pattern="^[0-9a-f]{8}$")
+    """Names the file that holds the study of a view which is not plain."""
     direction: Direction | None = None
     mm_per_px: float | None = Field(default=None, gt=0.0005, le=50)
     exposure: Exposure = Field(default_factory=Exposure)
@@ -140,7 +147,13 @@ class Calibration(Settings):
         return HEADER + yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
     def but(self, **changes: Any) -> Calibration:
-        return Calibration.model_validate({**dict(self), **changes})
+        """A scene goes with the view in which it was studied."""
+        changed = Calibration.model_validate({**dict(self), **changes})
+        moved = (changed.view(None), changed.roi) != (self.view(None), self.roi)
+        if moved and changed.scene and "scene" not in changes:
+            log.warning("The view has changed, so its study is dropped. Run again: beltsort calibrate parts")
+            return changed.model_copy(update={"scene": None})
+        return changed
 
     def outdated_gates(self, direction: Direction | None) -> list[str]:
         travels = {name: correction.travel for name, correction in self.gates.items()}
@@ -243,6 +256,28 @@ def save_calibration(folder: Path, calibration: Calibration) -> None:
         write_atomic(folder / "previous.yaml", before)
     write_atomic(folder / HISTORY / f"{calibration.name or 'none'}.yaml", content)
     write_atomic(folder / FILE, content)
+
+
+def save_scene(folder: Path, scene: Scene) -> str:
+    """Gives its name, which follows from its content. No calibration uses it until one names it."""
+    content = scene.dump()
+    name = hashlib.sha256(content).hexdigest()[:8]
+    write_atomic(folder / SCENES / f"{name}.npz", content)
+    return name
+
+
+def with_scene(geometry: Geometry, folder: Path, name: str) -> Geometry:
+    path = folder / SCENES / f"{name}.npz"
+    remedy = "Run `beltsort calibrate parts` again, or do without it: beltsort calibrate forget parts"
+    try:
+        scene = Scene.load(path.read_bytes())
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise BeltsortError(f"{path}, the study of the view, cannot be read: {error}.", remedy) from error
+    roi, direction = geometry.roi or (0, 0, *(geometry.frame_size or ())), scene.heading.direction
+    if roi != scene.lookout.roi or geometry.direction not in (None, direction):
+        studied = f"the ROI {list(scene.lookout.roi)} and a belt that moves {direction}"
+        raise BeltsortError(f"The view was studied with {studied}, which no longer holds.", remedy)
+    return replace(geometry, scene=scene)
 
 
 def restore_calibration(folder: Path) -> Calibration:

@@ -45,6 +45,7 @@ class _AllByDefault(TyperGroup):
 class Forgettable(StrEnum):
     all = "all"
     gates = "gates"
+    parts = "parts"
 
 
 steps = typer.Typer(
@@ -83,6 +84,32 @@ def roi(
 
     with open_session(config_file, source, seconds, anew=True) as session:
         picture.calibrate_roi(session, box)
+
+
+@steps.command()
+def parts(
+    source: Source = None,
+    part: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="X,Y,W,H",
+            description="A box round one part, in pixels of the whole frame. Give one to three. "
+            "With none, it picks some.",
+        ),
+    ] = None,
+    frame: Annotated[
+        int, typer.Option(ge=0, metavar="N", description="The frame that the boxes are in, counted from 0.")
+    ] = 0,
+    seconds: Seconds = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """Learn what the parts look like, where the belt is crowded, tilted or amid machinery."""
+    from beltsort.jobs.commission.parts import calibrate_parts, parse_box
+    from beltsort.jobs.commission.session import open_session
+
+    boxes = [parse_box(text) for text in part or ()]
+    with open_session(config_file, source, seconds) as session:
+        calibrate_parts(session, boxes, frame)
 
 
 @steps.command()
@@ -210,7 +237,8 @@ def undo(config_file: ConfigOption = None) -> None:
 @steps.command()
 def forget(
     what: Annotated[
-        Forgettable, typer.Argument(description="Everything, or the gates' distances and leads.")
+        Forgettable,
+        typer.Argument(description="Everything; the gates' distances and leads; or the parts' look."),
     ],
     config_file: ConfigOption = None,
 ) -> None:
@@ -220,11 +248,13 @@ def forget(
     from edge.calibration import Calibration, load_calibration
 
     config = load_config(config_file)
-    kept = Calibration() if what == "all" else load_calibration(config.calibration_dir).but(gates={})
+    dropped: dict[str, Any] = {"gates": {}} if what == "gates" else {"scene": None}
+    kept = Calibration() if what == "all" else load_calibration(config.calibration_dir).but(**dropped)
     if not store(config, kept):
         print("There was nothing to forget.")
         return
-    print("Forgotten. Each gate is now at its distance_mm in the config. To go back: beltsort calibrate undo")
+    gates = "" if what == "parts" else " Each gate is now at its distance_mm in the config."
+    print(f"Forgotten.{gates} To go back: beltsort calibrate undo")
     remind_to_reload(config, any_recipe=True)
 
 

@@ -29,6 +29,7 @@ def replay(
     stages: Annotated[
         Path | None, typer.Option(metavar="FOLDER", description="Write pictures of each stage of the vision.")
     ] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run the line on a recording, at full speed, firing nothing."""
     from beltsort.config import load_config
@@ -43,13 +44,13 @@ def replay(
     replayed = replaying.replay(
         load_config(config), video, parts_file=parts, annotate=annotate, stages=stages
     )
-    print(replaying.summarise(replayed))
+    print(replaying.as_json(replayed) if as_json else replaying.summarise(replayed))
     if expect:
         changed = differences(expected, replayed.records)
-        print("", *changed, sep="\n")
-        print(
+        verdict = (
             f"{len(changed)} differ from {expect}." if changed else f"All {len(expected)} are as in {expect}."
         )
+        print("", *changed, verdict, sep="\n", file=sys.stderr if as_json else sys.stdout)
         raise typer.Exit(1 if changed else 0)
 
 

@@ -1,7 +1,7 @@
 """Where the belt lies in the frame."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from edge.vision.settings import Direction
 from models.base.errors import BeltsortError
@@ -9,6 +9,9 @@ from models.base.pictures import Picture
 
 MIN_ROI_PX = 32
 MAX_FRAME_PIXELS = 64_000_000
+if TYPE_CHECKING:
+    from edge.vision.scene import Scene
+
 Box = tuple[int, int, int, int]
 """x, y, width, height."""
 
@@ -37,10 +40,30 @@ class Geometry:
     lens: Lens | None = None
     frame_size: tuple[int, int] | None = None
     """The width and height at which it was measured. Other frames are refused."""
+    scene: Scene | None = None
+    """What a study of this view found, if it needed one."""
 
     def datum_within(self, length_px: int) -> float:
         """The datum line in a frame that is so long along the belt."""
         return length_px / 2 if self.datum_px is None else self.datum_px
+
+    def datum_in(self, picture: Picture, *, vertical: bool) -> float:
+        length = picture.shape[not vertical]
+        if (datum_px := self.datum_within(length)) > length:
+            raise BeltsortError(
+                f"The datum line at {datum_px:g} px lies outside the frame, {length} px along the belt.",
+                "Mend belt.datum_px.",
+            )
+        return datum_px
+
+    def straightened(self, box: Box) -> Box:
+        """Where a box of the camera's frame lies in the straightened picture."""
+        if not self.lens:
+            return box
+        x, y, w, h = box
+        rim = (x, y + h / 2), (x + w, y + h / 2), (x + w / 2, y), (x + w / 2, y + h)
+        xs, ys = zip(*(self.lens.from_frame(*point) for point in rim), strict=True)
+        return round(min(xs)), round(min(ys)), round(max(xs) - min(xs)), round(max(ys) - min(ys))
 
     def prepare(self, picture: Picture) -> Picture:
         """The picture that the rest of this geometry describes."""

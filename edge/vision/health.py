@@ -32,6 +32,11 @@ DEFOCUSED = Fault(
     "Clean the lens, then run: beltsort calibrate focus",
     warning=True,
 )
+BACKWARDS = Fault(
+    "belt_backwards",
+    "The belt moves against its direction, and is further back than at the start: was the camera turned?",
+    "Run the belt forwards. If the camera was turned, mend belt.direction and run: beltsort calibrate",
+)
 ENCODER_WRONG = Fault(
     "encoder_wrong",
     "The encoder and the picture disagree on how far the belt moves.",

@@ -1,11 +1,14 @@
 """The edges that a frame shows along narrow lanes of the belt, and how far they moved between two frames."""
 
+import math
 from typing import NamedTuple
 
+import cv2
 import numba
 import numpy as np
 
 from edge.vision.geometry import Box
+from edge.vision.heading import MOST_SLOPE, Heading
 from models.base.pictures import Picture
 
 LANES = 36
@@ -34,20 +37,49 @@ class LaneMatch(NamedTuple):
     """In standard deviations above chance."""
 
 
-def sample_px(roi: Box, vertical: bool) -> int:
-    return max(round(roi[2 + vertical] / SAMPLES_ALONG), 1)
+class Lanes:
+    """Where in the frame the lanes lie. Under a tilted camera they converge, and are first laid straight."""
 
+    def __init__(self, roi: Box, heading: Heading) -> None:
+        self.slope, self._roi, self._vertical = heading.slope, roi, heading.vertical
+        self._step = max(round(roi[2 + heading.vertical] / SAMPLES_ALONG), 1)
+        self.step_px = heading.sign * self._step * math.hypot(1, heading.slope)
+        """The travel from one sample to the next."""
+        self._places: np.ndarray | None = None
+        if heading.tilted or abs(heading.slope) > MOST_SLOPE:
+            tail, head, low, high = heading.extent(roi)
+            length = min(head - tail, 2 * roi[2 + heading.vertical])
+            tail = min(max(tail, -length / 2), head - length)
+            self.step_px = length / min(SAMPLES_ALONG, length)
+            pasts, sides = np.arange(tail, tail + length, self.step_px / 2), np.linspace(low, high, 3 * LANES)
+            places = np.array(
+                [heading.to_frame(past, side) for side in sides[[0, -1]] for past in pasts[[0, -1]]]
+            )
+            corners = np.array([(x, y) for y in (0, len(sides) - 1) for x in (0, len(pasts) - 1)], np.float32)
+            homography = cv2.getPerspectiveTransform(corners, (places - 0.5 - roi[:2]).astype(np.float32))
+            strip = np.indices((len(sides), len(pasts)), np.float32)[::-1].transpose(1, 2, 0)
+            self._places = cv2.perspectiveTransform(np.ascontiguousarray(strip), homography)
 
-def read_edges(frame: Picture, roi: Box, vertical: bool, slope: float) -> np.ndarray:
-    """The change of brightness along each lane: lanes × samples."""
-    channels = 1 if frame.ndim == 2 else 3
-    strides = channels, frame.shape[1] * channels
-    step = sample_px(roi, vertical)
-    edges = np.zeros((LANES, roi[2 + vertical] // step), np.float32)
-    green = roi[0] * strides[0] + roi[1] * strides[1] + channels // 2
-    along, across = strides[vertical], strides[not vertical]
-    _read_edges(frame.reshape(-1), green, along, across, step, roi[3 - vertical], slope, edges)
-    return edges
+    def along(self, mask: Picture) -> Picture:
+        """A mask of the ROI, of any size, with the lanes as its rows."""
+        if self._places is None:
+            return cv2.transpose(mask) if self._vertical else mask
+        return cv2.remap(cv2.resize(mask, self._roi[2:]), self._places, None, cv2.INTER_NEAREST)
+
+    def edges(self, frame: Picture) -> np.ndarray:
+        """The change of brightness along each lane: lanes × samples."""
+        (x, y, w, h), vertical, step, slope = self._roi, self._vertical, self._step, self.slope
+        if self._places is not None:
+            frame = cv2.remap(frame[y : y + h, x : x + w], self._places, None, cv2.INTER_LINEAR)
+            (x, y, h, w), vertical, step, slope = (0, 0, *frame.shape[:2]), False, 2, 0.0
+        channels = 1 if frame.ndim == 2 else 3
+        strides, (length, width) = (channels, frame.shape[1] * channels), (h, w) if vertical else (w, h)
+        edges = np.zeros((LANES, length // step), np.float32)
+        green = x * strides[0] + y * strides[1] + channels // 2
+        _read_edges(
+            frame.reshape(-1), green, strides[vertical], strides[not vertical], step, width, slope, edges
+        )
+        return edges
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -1,6 +1,5 @@
 """Measures the belt's travel from its texture and its parts."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -8,15 +7,15 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.geometry import Box
+from edge.vision.heading import Heading
 from edge.vision.lanes import (
     Edges,
     LaneMatch,
+    Lanes,
     find_shift,
     follow_still_edges,
     grain_likeness,
     moving_edges,
-    read_edges,
-    sample_px,
 )
 from edge.vision.speedometer import Speedometer
 from models.base.pictures import Picture
@@ -31,22 +30,17 @@ of each comparison is paid once for a long stretch."""
 
 
 class Odometer:
-    """Travel towards higher x, or higher y if `vertical`, from 0 at the first frame."""
+    """Travel along a heading, from 0 at the first frame."""
 
-    def __init__(
-        self, frames: Sequence[Frame], roi: Box, vertical: bool, speed_px_s: float = 0.0, slope: float = 0.0
-    ) -> None:
+    def __init__(self, frames: Sequence[Frame], roi: Box, heading: Heading, speed_px_s: float = 0.0) -> None:
         """The frames only show which edges stand still; each must still be given to `measure`."""
         self.travel_px = 0.0
         self.coasting = False
         self._matched: tuple[Edges, Edges, LaneMatch] | None = None
-        self.slope = slope
         self.speedometer = Speedometer(speed_px_s)
-        self._roi, self._vertical = roi, vertical
-        self._key_slope = slope
-        self._still = np.min(
-            [np.abs(read_edges(frame.image, roi, vertical, slope)) for frame in frames], axis=0
-        )
+        self._roi, self._heading = roi, heading
+        self._lanes = Lanes(roi, heading)
+        self._still = np.min([np.abs(self._lanes.edges(frame.image)) for frame in frames], axis=0)
         self._barred = np.zeros_like(self._still)
         self._t: float | None = None
         self._key = self._last = Edges(self._still, np.zeros_like(self._still))
@@ -65,14 +59,16 @@ class Odometer:
 
     def keep_to(self, usable: Picture) -> None:
         """Leaves out what is 0 in this mask of the ROI."""
-        lanes = cv2.transpose(usable) if self._vertical else usable
-        whole = cv2.resize(lanes, self._still.shape[::-1], interpolation=cv2.INTER_AREA) == 255
+        whole = (
+            cv2.resize(self._lanes.along(usable), self._still.shape[::-1], interpolation=cv2.INTER_AREA)
+            == 255
+        )
         self._barred = np.where(whole, 0, 255).astype(np.float32)
 
     def measure(self, frame: Frame, *, grainy: bool = True, empty: bool = False) -> None:
         """The belt may look `grainy` or smooth, and the view may be `empty` of parts."""
         edges, elapsed_s = self._edges_of(frame), 0 if self._t is None else frame.t - self._t
-        step_px = sample_px(self._roi, self._vertical) * math.hypot(1, self._key_slope)
+        step_px = self._lanes.step_px
         before_px, due_px = self.travel_px, self.speedometer.speed_px_s * elapsed_s
         expected_px = before_px + due_px + self._owed_px
         match, bare = self._find(edges, expected_px, step_px), self._grain_likeness < MOVING_GRAIN
@@ -94,7 +90,7 @@ class Odometer:
         self._matched = (edges, self._key, match) if match else None
         self.travel_px = self._key_travel_px + match.shift * step_px if match else expected_px
         # A video may show a frame twice. The belt then makes up for it in the next.
-        stalled = abs(self.travel_px - before_px) < 0.2 and abs(due_px) > NEAR_SAMPLES * step_px / 2
+        stalled = abs(self.travel_px - before_px) < 0.2 and abs(due_px / step_px) > NEAR_SAMPLES / 2
         self._owed_px = due_px if stalled and not self._owed_px else 0.0
         if match is None:
             self.speedometer.coast(bare=bare)
@@ -102,8 +98,8 @@ class Odometer:
         self._t, self._last = frame.t, edges
         if match is None or renew_key:
             follow_still_edges(self._still, edges.raw)
-            if abs(self.slope - self._key_slope) > 0.004:
-                self._key_slope = self.slope
+            if not self._heading.tilted and abs(self._heading.slope - self._lanes.slope) > 0.004:
+                self._lanes = Lanes(self._roi, self._heading)
                 self._last = self._edges_of(frame)
             self._rekey(self._last)
 
@@ -115,7 +111,7 @@ class Odometer:
         if match is None or match.agreement < 0.8 * self._key_agreement:
             self._rekey(self._last)
             match = find_shift(edges, self._key, (expected_px - self.travel_px) / step_px, anywhere)
-        if match is None and abs(expected_px - self.travel_px) > step_px * anywhere:
+        if match is None and abs((expected_px - self.travel_px) / step_px) > anywhere:
             match = find_shift(edges, self._key, 0, anywhere)  # it may have stood during a gap
         return match
 
@@ -130,7 +126,7 @@ class Odometer:
         return not jerk or self._doubted_s > DOUBT_S
 
     def _edges_of(self, frame: Frame) -> Edges:
-        raw = read_edges(frame.image, self._roi, self._vertical, self._key_slope)
+        raw = self._lanes.edges(frame.image)
         return Edges(raw, moving_edges(raw, self._still, self._barred))
 
     def _rekey(self, edges: Edges) -> None:

@@ -10,20 +10,25 @@ import numpy as np
 from edge.cameras.camera import Frame
 from edge.faults import Fault
 from edge.parts import BeltState, Footprint, Reason, SeenPart
+from edge.vision.belt import Belt
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.health import FROZEN, NO_LIGHT, FreezeDetector, is_dark
-from edge.vision.moving_belt import MovingBelt
+from edge.vision.plain_belt import PlainBelt
 from edge.vision.second_opinion import SecondOpinion
 from edge.vision.settings import SegmentationSettings
-from edge.vision.snapshot import Captions, Overlay, Snapshot, overlay_of, snapshot_of, stages_of
+from edge.vision.snapshot import Captions, Overlay, Snapshot, overlay_of, snapshot_of
 from edge.vision.start import Motion, Start
 from edge.vision.stills import find_parts
+from edge.vision.studied_belt import StudiedBelt
 from edge.vision.track import DecidedTrack, Spot
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.geometry import centroid
 from models.parts import View
+
+HELD_FOR_A_SCENE = 6
+"""Frames, which show the odometer what stands still."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,6 +48,8 @@ class Vision:
     def __init__(self, geometry: Geometry, settings: SegmentationSettings, *, live: bool = False) -> None:
         """A `live` camera's picture always has some noise; a recording's may repeat."""
         _warm_up()
+        if geometry.scene:
+            geometry.scene.finder.find(np.zeros((*geometry.scene.lookout.size[::-1], 3), np.uint8))
         self.on_stages: Callable[[Frame, dict[str, Picture]], None] | None = None
         """Told of each frame that is searched for parts, with a picture of each stage by its name."""
         self._geometry, self._settings, self._live = geometry, settings, live
@@ -52,12 +59,13 @@ class Vision:
         self._frame: Frame | None = None
         self._grid: Grid | None = None
         self._start: Start | None = None
-        self._belt: MovingBelt | None = None
-        self._latest_belt: MovingBelt | None = None
+        self._belt: Belt | None = None
+        self._latest_belt: Belt | None = None
         """It outlasts a relearning, to time the parts that were on it."""
         self._state: BeltState | None = None
         self._origin_mm = 0.0
         self._faults: tuple[Fault, ...] = ()
+        self._stops: dict[Fault, None] = {}
         self._undecided: tuple[list[Spot], list[Footprint]] = [], []
         self._captions: Captions = {}
 
@@ -71,25 +79,25 @@ class Vision:
         frozen = self._freeze is not None and self._freeze.is_frozen(frame.image, frame.t)
         picture = self._geometry.prepare(frame.image)
         self._frame = frame = frame if picture is frame.image else replace(frame, image=picture)
-        if self._belt:
-            self._belt.tracker.every_view = every_view
-        decided = self._belt.see(frame) if self._belt else self._learn(frame)
-        if self._belt and self._belt.true_direction:
+        decided = self._belt.see(frame, every_view=every_view) if self._belt else self._learn(frame)
+        if isinstance(self._belt, PlainBelt) and self._belt.true_direction:
             self._assumed = replace(self._geometry, direction=self._belt.true_direction)
             self._origin_mm, self._belt, self._state, self._captions = self._seen_to_mm, None, None, {}
         if belt := self._belt:
             fault = belt.health.fault or (FROZEN if frozen else None)
-            faults = fault or belt.encoder_check.fault or belt.audit.fault, belt.health.warning
+            faults = fault or belt.fault, belt.health.warning
         else:
             faults = NO_LIGHT if is_dark(picture) else FROZEN if frozen else None, None
         self._faults = tuple(filter(None, faults))
+        if faults[0]:
+            self._stops[faults[0]] = None
         return self._seen(decided)
 
     def finish(self) -> Seen:
         """With the parts that are still in view when the frames end."""
         decided = []
-        if not self._belt and self._start and (motion := self._start.motion()):
-            decided = self._begin(self._start, motion)
+        if not self._belt and self._start:
+            decided = self._begin(self._start, None if self._geometry.scene else self._start.motion())
         return self._seen(decided + self._belt.finish() if self._belt else [])
 
     def renewed(self, geometry: Geometry, settings: SegmentationSettings) -> Vision:
@@ -117,16 +125,23 @@ class Vision:
         """When its centroid was on the datum line. None until then, unless the belt is `ending`."""
         belt = self._latest_belt
         assert belt
-        if not (ending or belt.crossings.reached(part.crossing_px)):
+        if not (ending or belt.travel.crossings.reached(part.crossing_px)):
             return None
-        return belt.crossings.time_of(part.crossing_px, belt.speed_px_s)
+        return belt.travel.crossings.time_of(part.crossing_px, belt.travel.speed_px_s)
 
     def caption(self, part: SeenPart, label: str | None, reason: Reason | None) -> None:
         """What the overlay says of a part for as long as it is in view."""
         self._captions.setdefault(part.number, []).append((part, label, reason))
 
     def snapshot(self) -> Snapshot:
-        return snapshot_of(self._frame, self._geometry, self._grid, self._belt)
+        snapshot = snapshot_of(
+            self._frame,
+            self._geometry,
+            self._grid.roi if self._grid else None,
+            self._belt,
+            tuple(self._stops),
+        )
+        return snapshot if self._assumed is self._geometry else replace(snapshot, misread=True)
 
     def overlay(self) -> Overlay:
         """Only reads, so another thread may call it."""
@@ -135,38 +150,45 @@ class Vision:
     def _learn(self, frame: Frame) -> list[DecidedTrack]:
         if self._start is None:
             self._grid = Grid.over(frame.image, self._geometry.roi, self._settings)
-            self._start = Start(self._grid.roi, self._assumed.direction)
-        motion = self._start.hold(frame)
-        return self._begin(self._start, motion) if motion else []
+            self._start = Start(self._grid.roi, self._assumed, frame.image)
+        if not self._geometry.scene:
+            return self._begin(self._start, self._start.hold(frame))
+        self._start.frames.append(frame)
+        return self._begin(self._start, None) if len(self._start.frames) == HELD_FOR_A_SCENE else []
 
-    def _begin(self, start: Start, motion: Motion) -> list[DecidedTrack]:
+    def _begin(self, start: Start, motion: Motion | None) -> list[DecidedTrack]:
+        """A studied view is known before its belt moves."""
         assert self._grid
-        belt = MovingBelt(start.frames, motion, self._grid, self._assumed, self._settings)
-        self._start, self._belt, self._latest_belt = None, belt, belt
-        if self._geometry.direction is None:
-            belt.second_opinion = SecondOpinion(self._grid, belt.heading)
-        if tell := self.on_stages:
-            belt.on_look = lambda frame, cells, mask: tell(frame, stages_of(belt, cells, mask))
-        return [part for frame in start.frames for part in belt.see(frame)]
+        belt: Belt
+        if self._geometry.scene:
+            belt = StudiedBelt(start.frames, self._geometry.scene, self._geometry)
+        elif motion:
+            belt = PlainBelt(start.frames, motion, self._grid, self._assumed, self._settings)
+            if self._geometry.direction is None:
+                belt.second_opinion = SecondOpinion(self._grid, belt.heading)
+        else:
+            return []
+        self._start, self._belt, self._latest_belt, belt.on_stages = None, belt, belt, self.on_stages
+        return [part for frame in start.frames for part in belt.see(frame, every_view=True)]
 
     def _seen(self, decided: list[DecidedTrack]) -> Seen:
         belt, frame = self._belt, self._frame
         if not (belt and frame):
             return Seen(frame, None, [], self._faults)
         if decided:
-            in_view = {track.number for track in belt.tracker.tracks}
+            in_view = belt.numbers()
             self._captions = {number: kept for number, kept in self._captions.items() if number in in_view}
-        entry, end = belt.tracker.view
-        if (spots := belt.tracker.undecided) is not self._undecided[0]:
+        entry, end = belt.view
+        if (spots := belt.undecided) is not self._undecided[0]:
             self._undecided = spots, [self._footprint(spot) for spot in spots]
-        oldest_px = belt.travel_px if self._state else 0.0  # the held frames were seen too
+        oldest_px = belt.travel.px if self._state else 0.0  # the held frames were seen too
         self._state = BeltState(
             frame.t,
-            self._travel_mm(belt.travel_px),
-            belt.speed_px_s * self._scale,
-            belt.period_s,
-            belt.coasting,
-            (self._travel_mm(oldest_px - end), self._travel_mm(belt.travel_px - entry)),
+            self._travel_mm(belt.travel.px),
+            belt.travel.speed_px_s * self._scale,
+            belt.travel.period_s,
+            belt.travel.coasting,
+            (self._travel_mm(oldest_px - end), self._travel_mm(belt.travel.px - entry)),
             self._undecided[1],
         )
         return Seen(frame, self._state, [self._placed(each) for each in decided], self._faults)
@@ -192,7 +214,7 @@ class Vision:
         return Footprint(self._travel_mm(spot.place), ahead, behind, sides)
 
     def _travel_mm(self, travel_px: float) -> float:
-        encoder_mm = self._belt.encoder_start_mm if self._belt else None
+        encoder_mm = self._belt.travel.encoder_start_mm if self._belt else None
         return (self._origin_mm if encoder_mm is None else encoder_mm) + travel_px * self._scale
 
     @property
@@ -206,7 +228,7 @@ def _warm_up() -> None:
     picture = np.full((96, 96, 3), 40, np.uint8)
     picture[30:60, 30:60] = 200
     find_parts(picture)
-    start = Start((0, 0, 96, 96), None)
+    start = Start((0, 0, 96, 96), Geometry(), picture)
     start.frames = [Frame(np.roll(picture, 5 * step, axis=1), step / 30) for step in range(4)]
     start.motion()
 

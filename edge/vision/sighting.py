@@ -57,6 +57,13 @@ def sight(
     )
 
 
+def contour_around(view: View, centre: tuple[float, float]) -> np.ndarray:
+    """A part's outline in the frame, n × (x, y), when its centroid lies there."""
+    contour = max(cv2.findContours(view.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
+    shift = np.subtract(centre, centroid(view.mask)) + 0.5  # a contour runs through pixel centres
+    return cv2.approxPolyDP(contour, 1, True)[:, 0] + shift
+
+
 def _evenly_lit(image: Picture, x: float, y: float, grid: Grid, belt: BeltModel) -> Picture:
     here = belt.picture[int(y - grid.roi[1]) // grid.cell_px, int(x - grid.roi[0]) // grid.cell_px]
     flat_field = min(max(sum(here.tolist()) / len(here) / max(belt.level, 1), 0.75), 1.4)

@@ -6,10 +6,10 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.bearing import velocity_px_s
-from edge.vision.geometry import Box
-from edge.vision.heading import MOST_SLOPE
+from edge.vision.geometry import Box, Geometry
+from edge.vision.heading import MOST_SLOPE, Heading
 from edge.vision.odometer import Odometer
-from edge.vision.settings import Direction
+from models.base.pictures import Picture
 
 HELD_FRAMES = 16
 ENOUGH_TRAVEL = 1 / 30
@@ -39,10 +39,15 @@ class Motion:
 
 
 class Start:
-    def __init__(self, roi: Box, direction: Direction | None) -> None:
+    def __init__(self, roi: Box, geometry: Geometry, picture: Picture) -> None:
         self.frames: list[Frame] = []
-        self._roi, self._direction = roi, direction
-        self._axes = [direction in ("up", "down")] if direction else [False, True]
+        self._roi, self._direction = roi, geometry.direction
+        self._axes = [geometry.direction in ("up", "down")] if geometry.direction else [False, True]
+        # A datum line that lies outside the frame one way says that the belt runs the other.
+        possible = [
+            vertical for vertical in self._axes if (geometry.datum_px or 0) <= picture.shape[not vertical]
+        ]
+        self._axes = possible or self._axes
 
     def hold(self, frame: Frame) -> Motion | None:
         """The belt's motion, once the held frames show enough of it."""
@@ -93,7 +98,7 @@ class Start:
         return None
 
     def _motion_along(self, vertical: bool, speed_px_s: float = 0.0, slope: float = 0.0) -> Motion | None:
-        odometer = Odometer(self.frames, self._roi, vertical, speed_px_s, slope)
+        odometer = Odometer(self.frames, self._roi, Heading(vertical, 1, 0, slope), speed_px_s)
         odometer.measure(self.frames[0])
         steps = []
         for before, frame in zip(self.frames, self.frames[1:], strict=False):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from edge.parts import VIEWS
 from edge.vision.blobs import Blob
+from edge.vision.doubt import CUT_OFF, UNSTEADY, Doubt
 from edge.vision.grid import Grid
 from edge.vision.heading import MOST_SLOPE, Heading
 from edge.vision.matching import pair_up
@@ -27,8 +28,8 @@ Found = tuple[Sighting, Spot, Patch]
 
 
 class Tracker:
-    def __init__(self, grid: Grid, heading: Heading) -> None:
-        self.grid, self.heading = grid, heading
+    def __init__(self, grid: Grid, heading: Heading, doubt: Doubt) -> None:
+        self.grid, self.heading, self._doubt = grid, heading, doubt
         self.tracks: list[Track] = []
         self.step_px = grid.roi[2 + heading.vertical] / LOOKS_IN_VIEW
         """The travel from one look to the next."""
@@ -36,8 +37,6 @@ class Tracker:
         """Where parts enter and leave, in pixels past the datum line."""
         self.decision_px = min(0.0, self.view[0] + LATEST_DECISION * (self.view[1] - self.view[0]))
         self.undecided: list[Spot] = []
-        self.strays = 0
-        """How many things since the last part showed whole, but did not ride with the belt."""
         self.restless = False
         """Some part needs a look more often: it rolls, or is so long that few frames show it whole."""
         self.outline_all = False
@@ -176,20 +175,27 @@ class Tracker:
         parts, kept = [], []
         for track in self.tracks:
             spot = track.spot
-            gone = travel_px - spot.tail > end or travel_px - spot.head < entry - (end - entry)
+            gone = travel_px - spot.tail > end or (
+                travel_px - spot.head < 2 * entry - end and not track.decided
+            )
             undecided = not track.decided and stride_px >= 0 and (gone or not spot.entering)
             if undecided and self._is_ready(track, travel_px, stride_px):
                 twin = any(other.decided and other.shares_its_place_with(track) for other in self.tracks)
                 self._learn_slope(track)
                 part = track.conclude()
-                parts += [] if twin else [part]
+                if not twin:
+                    parts.append(part)
+                    self._doubt.count()
+                    self._doubt.lean(CUT_OFF, 0.6 if part.flaw else -0.6)
+                    self._doubt.lean(UNSTEADY, -0.1)
             if not gone and (track.decided or track.proven_px or track.misses < 2):
                 kept.append(track)
             elif track.decided and travel_px - spot.tail > end:
                 self._departed.append(track)
             else:
-                self.strays += not (track.decided or track.sightings[0].flaw)
-        self.tracks, self.strays = kept, 0 if parts else self.strays
+                lost = not (track.decided or track.swallowed or track.interrupted or track.sightings[0].faint)
+                self._doubt.lean(UNSTEADY, 0.3 * (lost and not track.sightings[0].flaw))
+        self.tracks = kept
         return parts
 
     def _is_ready(self, track: Track, travel_px: float, stride_px: float) -> bool:

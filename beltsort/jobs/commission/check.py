@@ -103,7 +103,7 @@ def _check_camera(found: Survey, footage: Footage) -> Iterator[Finding]:
         not footage.live or found.dropped <= MOST_DROPPED * len(found.times),
         "Lower camera.fps or camera.size, or give the camera a port of its own.",
     )
-    for fault in found.faults.values():
+    for fault in (found.faults | {doubt.name: doubt for doubt in found.snapshot.doubts}).values():
         yield Finding(fault.name, fault.cause, "note" if fault.warning else "fail", fault.remedy)
 
 

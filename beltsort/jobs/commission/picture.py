@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from beltsort.config import Config
 from beltsort.jobs.commission.footage import Footage
+from beltsort.jobs.commission.parts import study_view
 from beltsort.jobs.commission.session import Session, refuse_if_hidden, where, with_roi
 from calibration.drawings import belt_drawing, captioned, lighting_drawing
 from calibration.findings import Finding
@@ -31,6 +32,7 @@ METER_WIDTH = 40
 def calibrate_all(session: Session) -> None:
     """A camera that was locked stays so: a model may have been taught under that exposure."""
     found = _survey(session) if session.config.camera.roi else _find_roi(session)
+    found = _without_doubt(session, found)
     _find_direction(session, found)
     if session.footage.live and session.calibration.exposure == Exposure():
         _lock(session, found)
@@ -41,7 +43,9 @@ def calibrate_all(session: Session) -> None:
 def calibrate_roi(session: Session, box: Box | None) -> None:
     if box:
         session.calibration = with_roi(session.config, session.calibration, box)
-    _find_direction(session, _survey(session) if box else _find_roi(session), may_stand=box is not None)
+    found = _survey(session) if box else _find_roi(session)
+    found = found if box and found.snapshot.learning else _without_doubt(session, found)
+    _find_direction(session, found, may_stand=box is not None)
 
 
 def calibrate_lighting(session: Session) -> None:
@@ -70,6 +74,17 @@ def what_is_left(session: Session) -> list[str]:
 
 def _survey(session: Session) -> Survey:
     return session.survey(replace(session.geometry, direction=None))
+
+
+def _without_doubt(session: Session, found: Survey) -> Survey:
+    """A view that is not plain is studied. If the count is still in doubt, nothing is stored."""
+    if (found.snapshot.doubts or found.snapshot.learning) and not session.calibration.scene:
+        with suppress(BeltsortError):  # the first doubt says more
+            found = study_view(session, [], 0)
+            session.tell([Finding("view", "not a plain belt, so it was studied")])
+    for doubt in found.moving_belt.doubts:
+        raise BeltsortError(f"{doubt.cause} Nothing was stored.", doubt.remedy)
+    return found
 
 
 def _find_roi(session: Session) -> Survey:

@@ -39,8 +39,9 @@ def test_calibrate_alone_finds_the_belt_and_says_what_is_left(cli, clip):
 
 def test_an_roi_in_which_most_things_are_cut_off_is_pointed_out(cli, clip):
     on_the_edge = tuple(Placed("nut", 150 + 40 * place, across_mm=45) for place in range(6))
-    said = cli("calibrate", "roi", clip(script=on_the_edge, seconds=2.5), "--box", 0, 45, 480, 180)
-    assert re.search("(?s)note +edges +6 of the 6 parts seen were cut off.*--box", said)
+    footage = clip(script=on_the_edge, seconds=2.5)
+    said = cli("calibrate", "roi", footage, "--box", 0, 45, 480, 180, ok=False)
+    assert "reach the edge of the view" in said and "Nothing was stored" in said
 
 
 def test_undo_is_offered_only_where_it_takes_back_that_step(cli, clip):

@@ -1,0 +1,126 @@
+"""Finds the parts in a small picture of a studied view: subtracts, opens and closes, and splits."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from edge.vision.appearance import Backdrop, describe, novel, tones_of
+from edge.vision.cores import coreness
+from edge.vision.morphology import closed, opened
+from edge.vision.network import Network
+from edge.vision.split import Shape, pixels_by_number, split
+from models.base.pictures import Picture
+
+SMALLEST = 0.22
+"""Of a part's area: less is a crumb or a glint."""
+
+
+class Piece(NamedTuple):
+    pixels: np.ndarray
+    """n × (x, y)."""
+    centre: np.ndarray
+    size: float
+    """Its area, as a multiple of a part's at that place."""
+    stranger: bool
+    """It is like neither the backdrop nor the known parts."""
+
+    @property
+    def where(self) -> tuple[np.ndarray, np.ndarray]:
+        """An index into a picture."""
+        return self.pixels[:, 1], self.pixels[:, 0]
+
+    def touches_edge(self, shape: tuple[int, ...]) -> bool:
+        x, y, w, h = cv2.boundingRect(self.pixels)
+        return x == 0 or y == 0 or x + w == shape[1] or y + h == shape[0]
+
+
+class Finding(NamedTuple):
+    tones: np.ndarray
+    """In the light of the backdrop."""
+    light: np.ndarray
+    novel: list[Piece]
+    """All that is unlike the backdrop, whatever it looks like."""
+    cues: np.ndarray
+    odds: np.ndarray
+    pieces: list[Piece]
+    numbers: np.ndarray
+    """Each pixel's piece, from 1."""
+
+    def clump_size(self, piece: Piece) -> float:
+        """That of a piece with all that it touches, in parts."""
+        blobs = cv2.connectedComponents(cv2.compare(self.numbers, 0, cv2.CMP_GT))[1]
+        return piece.size * int(np.count_nonzero(blobs == blobs[piece.where][0])) / len(piece.pixels)
+
+    def without_pieces(self) -> Finding:
+        return self._replace(pieces=[], numbers=np.zeros_like(self.numbers))
+
+
+@dataclass(eq=False)
+class Finder:
+    backdrop: Backdrop
+    look: Network
+    reach: int
+    """Of the cues that the look was fitted to."""
+    shape: Shape
+    cores: Network
+
+    def find(self, small: Picture) -> Finding:
+        tones = tones_of(small)
+        light = self.backdrop.light(tones)
+        tones = cv2.subtract(tones, (*light.tolist(), 0))
+        cues = describe(tones, self.backdrop, self.reach)
+        odds = self.look.odds(cues)
+        mask = self._clean(cv2.compare(cv2.blur(odds, (3, 3)), 0, cv2.CMP_GT))
+        known = self._pieces(
+            split(mask, coreness(self.cores, tones, mask, self.shape.area), self.shape), stranger=False
+        )
+        blobs = cv2.connectedComponents(opened(self._clean(novel(cues)), round(0.8 * self.shape.thickness)))[
+            1
+        ]
+        unlike = self._pieces(pixels_by_number(blobs), stranger=True)
+        pieces = _joined(known, unlike, _numbered(known, mask.shape))
+        return Finding(tones, light, unlike, cues, odds, pieces, _numbered(pieces, mask.shape))
+
+    def within(self, cells: tuple[slice, slice]) -> Self:
+        """For a part of the view, with a backdrop of its own."""
+        backdrop = Backdrop(self.backdrop.usual[cells].copy(), self.backdrop.spread[cells].copy())
+        return replace(self, backdrop=backdrop, shape=replace(self.shape, area=self.shape.area[cells].copy()))
+
+    def _clean(self, mask: Picture) -> Picture:
+        """Opens and closes, and fills the holes of parts, but not the gaps within a clump of them."""
+        mask = closed(opened(mask, 2), 3)
+        contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        for hole, parent in zip(contours, tree[0, :, 3] if contours else (), strict=True):
+            if parent >= 0 and cv2.contourArea(contours[parent]) < 2 * self.shape.area[*hole[0, 0, ::-1]]:
+                cv2.drawContours(mask, [hole], -1, 255, cv2.FILLED)
+        return opened(mask, round(0.5 * self.shape.thickness))
+
+    def _pieces(self, groups: list[np.ndarray], *, stranger: bool) -> list[Piece]:
+        centres = [np.array(cv2.mean(pixels[:, None])[:2]) for pixels in groups]
+        pieces = [
+            Piece(
+                pixels, centre, len(pixels) / float(self.shape.area[int(centre[1]), int(centre[0])]), stranger
+            )
+            for pixels, centre in zip(groups, centres, strict=True)
+        ]
+        return [piece for piece in pieces if piece.size > SMALLEST]
+
+
+def _joined(known: list[Piece], unlike: list[Piece], numbers: np.ndarray) -> list[Piece]:
+    """A novel thing that holds a known part is its side or its shadow. With only scraps, it is a part."""
+    strangers, scraps = [], set()
+    for piece in unlike:
+        held = np.flatnonzero(np.bincount(numbers[piece.where])[1:]).tolist()
+        if not held or (piece.size < 1.6 and all(known[number].size < 0.55 * piece.size for number in held)):
+            strangers.append(piece)
+            scraps.update(held)
+    return [piece for number, piece in enumerate(known) if number not in scraps] + strangers
+
+
+def _numbered(pieces: list[Piece], shape: tuple[int, ...]) -> np.ndarray:
+    numbers = np.zeros(shape, np.int32)
+    for number, piece in enumerate(pieces, 1):
+        numbers[piece.where] = number
+    return numbers
