@@ -26,7 +26,7 @@ inspection:
   # screw: [template]         # for each label: template, morphology, scratch
 
 sorter:                       # with no gates, the line only counts
-  protocol: text              # or native, modbus, lcus, numato
+  protocol: text              # the sketch in deploy/firmware/gates; or native, modbus, lcus, numato
   # port: /dev/serial/by-id/usb-Arduino_Uno-if00
   # baud: 115200
   end_takes: [reject]         # what may run off the end of the belt
@@ -37,8 +37,7 @@ sorter:                       # with no gates, the line only counts
   #     pulse_ms: 20
   #     lead_ms: 10           # opens this long before the part's centre arrives; default: half the pulse
   #     reach_mm: 20          # the length of belt that the gate sweeps
-  #     open: "1\n"           # what the text protocol sends
-  #     close: "0\n"          # leave it out if the device times the pulse
+  #     output: 1             # the sketch's first pin, the relay or the coil
 
 web:
   listen: 127.0.0.1:8080      # the operator's page

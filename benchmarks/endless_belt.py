@@ -78,6 +78,7 @@ class EndlessBelt:
                 "lane_mm": [lane * LANE_MM + 5, (lane + 1) * LANE_MM - 5],
                 "pulse_ms": 5,
                 "reach_mm": 10,
+                "output": 1 + place * self.lanes + lane,
             }
             for place, kind in enumerate(KINDS)
             for lane in range(self.lanes)

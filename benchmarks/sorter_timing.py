@@ -15,6 +15,7 @@ from edge.sim.sorter import VirtualSorter
 from edge.sorter.link import SorterLink
 from edge.sorter.port import byte_time_s
 from edge.sorter.settings import SorterSettings
+from edge.sorter.sketch import PULSE_BYTES
 from tests.sorter_rig.belt import Vision, scatter
 from tests.sorter_rig.modbus_unit import ModbusUnit
 from tests.sorter_rig.punctuality import (
@@ -63,7 +64,7 @@ def drive(settings: SorterSettings, work: Callable[[], object], real_time: bool)
 def text_errors_s(work: Callable[[], object], real_time: bool) -> list[float]:
     with VirtualSorter(sorter()) as device:
         pulses = drive(device.settings, work, real_time)
-    wire_s = len("ON 1\n") * byte_time_s(device.settings)  # the link allows for it, and a pty has none
+    wire_s = PULSE_BYTES * byte_time_s(device.settings)  # the link allows for it, and a pty has none
     return errors_s(pulses, [(opening.gate, opening.start + wire_s) for opening in device.openings])
 
 

@@ -77,7 +77,7 @@ def main() -> None:
         if frame := step.frame:
             settled_t = min(settled_t, frame.t + SETTLE_S)
             before_s, cpu_s = cpu_s, time.thread_time()
-            if (frame := step.frame).t > settled_t:
+            if frame.t > settled_t:
                 figures[is_watched(frame.t)]["cpu"].append(cpu_s - before_s)
                 figures[is_watched(frame.t)]["wall"].append(time.monotonic() - frame.t)
 
@@ -86,7 +86,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         config = config_of(scene, Path(folder), web={"listen": "127.0.0.1:0"})
         teach_product(config, lessons(scene, 30))
-        gates = [config.sorter.gates[0].model_copy(update={"takes": scene.kinds, "reach_mm": 2})]
+        gates = [config.sorter.gates[0].model_copy(update={"takes": scene.kinds, "reach_mm": 2, "output": 1})]
         config = config.model_copy(update={"sorter": config.sorter.model_copy(update={"gates": gates})})
         camera = Paced(SimCamera(replace(scene, seconds=seconds + SETTLE_S)))
         with VirtualSorter(config.sorter) as sorter:

@@ -8,7 +8,6 @@ import numpy as np
 from calibration.findings import Finding, judged
 from calibration.survey import Survey
 from edge.parts import VIEWS
-from edge.sorter.protocols import device_of
 from edge.sorter.settings import GateSettings, SorterSettings
 
 LINK_DELAY_S = 0.005
@@ -47,18 +46,19 @@ def pace_of(found: Survey, speed_px_s: float | None, recognise_s: float) -> Pace
     return Pace(speed_px_s, found.fps, view_px, part_px, max(decided_px, seen_px), work_s)
 
 
-def belt_findings(found: Survey, has_encoder: bool) -> list[Finding]:
+def belt_findings(found: Survey, sorter: SorterSettings) -> list[Finding]:
+    has_encoder = sorter.encoder_mm_per_count is not None
     load = float(np.mean(found.work_s or [0])) * found.fps
     coasting = float(np.mean(found.coasting or [False]))
     travel = Finding(
         "travel", "measured by the encoder" if has_encoder else "measured from the belt's texture"
     )
-    if coasting > MOST_COASTING and not has_encoder:
+    if coasting > MOST_COASTING and not has_encoder and sorter.ramp_mm_s2:
         travel = Finding(
             "travel",
-            f"too smooth to follow in {coasting:.0%} of the frames, so the belt is taken to keep its speed",
+            f"too smooth to follow in {coasting:.0%} of the frames, so good parts may be rejected",
             "note",
-            "If this belt may stop or change speed, it needs an encoder.",
+            "If this belt may stop or change speed, it needs an encoder. If not, set sorter.ramp_mm_s2 to 0.",
         )
     reading = f"vision takes {load:.0%} of one core (aim: under {MOST_LOAD:.0%})"
     return [
@@ -100,7 +100,7 @@ def pace_findings(
     limit = min(limits, key=limits.__getitem__)
     findings.append(Finding("fastest belt", f"{limits[limit]:.0f} {unit}, set by {limit}"))
     if sorter.gates:
-        capacity = device_of(sorter.protocol).pulses_per_s(sorter)
+        capacity = sorter.wire.device_type.pulses_per_s(sorter)
         reading = f"carries {capacity:.0f} pulses a second; {parts_per_s:.1f} parts a second were seen"
         findings.append(
             judged("wire", reading, capacity > 2 * parts_per_s, "Raise sorter.baud, or send shorter texts.")

@@ -44,6 +44,8 @@ class Survey:
     part_count: int = 0
     cut_off: list[Footprint] = field(default_factory=list)
     """The first that were cut off."""
+    flawed: list[Footprint] = field(default_factory=list)
+    """Those that passed among `parts`, and were cut off or touching."""
     decided_px: list[float] = field(default_factory=list)
     """How far past the datum line parts were when they were decided."""
     picture: Picture | None = None
@@ -113,6 +115,8 @@ def _keep(found: Survey, parts: list[SeenPart]) -> None:
     for part in parts:
         if part.flaw == "partial" and len(found.cut_off) < KEPT_PARTS:
             found.cut_off.append(part.footprint)
+        if part.flaw and len(found.parts) < KEPT_PARTS:
+            found.flawed.append(part.footprint)
         if not part.flaw and len(found.parts) < KEPT_PARTS:
             if not found.parts:
                 found.picture = part.views[0].frame

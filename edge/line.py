@@ -190,4 +190,5 @@ class Line:
             model=draft.model,
             defects=draft.defects,
             coasted=outcome.coasted,
+            confirmed=outcome.confirmed,
         )

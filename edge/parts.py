@@ -11,7 +11,16 @@ from models.parts import Defect, View
 VIEWS = 3
 """The most views that are taken of one part."""
 Reason = Literal[
-    "fault", "partial", "touching", "unknown", "size", "defect", "unrouted", "too_close", "too_late"
+    "fault",
+    "partial",
+    "touching",
+    "unknown",
+    "size",
+    "defect",
+    "unrouted",
+    "too_close",
+    "too_late",
+    "travel_unsure",
 ]
 Flaw = Literal["partial", "touching"]
 Failure = Literal["fault", "too_late"]
@@ -49,6 +58,10 @@ class BeltState:
     """The stretch of belt in the ROI, as least and greatest `Footprint.travel_mm`."""
     undecided: Sequence[Footprint] = ()
     """Parts in view that the router has not been given yet."""
+    debris: Sequence[Footprint] = ()
+    """Whatever else rides in view, and will get no record. The router remembers it, and keeps gates off."""
+    doubt_mm: float = 0.0
+    """A running total of how far the vision may have misread the travel, coasting and lost frames aside."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -98,6 +111,7 @@ class Outcome:
     fire_t: float | None
     """On the clock of the frames."""
     coasted: bool = False
+    confirmed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +134,8 @@ class PartRecord:
     defects: list[Defect] = field(default_factory=list)
     coasted: bool = False
     """Its gate was timed on a belt whose travel could not be measured."""
+    confirmed: bool = False
+    """The sorter said that it fired the gate. Otherwise the command was only sent."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,6 +15,8 @@ SLOW_GATE = {
     "distance_mm": 300,
     "pulse_ms": 5000,
     "lead_ms": 0,
+    "open": "ON\n",
+    "close": "OFF\n",
 }
 
 

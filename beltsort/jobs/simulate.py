@@ -52,7 +52,7 @@ class SimulatedRun:
 def run_simulated(config: Config, parts_file: Path | None = None, browse: bool = False) -> SimulatedRun:
     if config.camera.source != "sim" or config.sorter.protocol in ("modbus", "native"):
         raise BeltsortError(
-            "`sorter.port: sim` is the virtual sorter. It needs the simulated belt and a one-way protocol.",
+            "`sorter.port: sim` is the virtual sorter. It needs the simulated belt, and a simple protocol.",
             "Set `camera.source: sim`, and `sorter.protocol` to text, lcus or numato; or name a real port.",
         )
     source = open_source(config)

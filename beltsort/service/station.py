@@ -20,7 +20,7 @@ from edge.faults import Fault, FaultBoard
 from edge.journal.writer import Journal
 from edge.line import Line, Reports
 from edge.parts import Sink, Step
-from edge.routing.alarms import belt_unchecked
+from edge.routing.alarms import after_a_kill
 from edge.sorter.link import SorterLink
 from models.base.errors import BeltsortError
 
@@ -90,7 +90,7 @@ class Station:
             if self.link:
                 self.link.close(line.faults)
             last = line.finish(self._reports())
-            self.fault_file.if_killed = None
+            self.fault_file.if_killed = []
             self._publish(last)
 
     def _turn(self, frame: Frame | None) -> None:
@@ -130,9 +130,7 @@ class Station:
         self._act(self.line.finish(self._reports()))
 
     def _expect_a_kill(self) -> None:
-        """Where good parts run off the end, rejects go with them once nothing holds the reject gate."""
-        sorter = self.setup.sorter
-        self.fault_file.if_killed = belt_unchecked(sorter) if sorter.end_is_good else None
+        self.fault_file.if_killed = after_a_kill(self.setup.sorter) if self.link else []
 
     def _make(self, change: Change) -> None:
         config, setup = change.config, change.setup

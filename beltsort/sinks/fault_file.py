@@ -20,8 +20,8 @@ class FaultFile:
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / FILE_NAME
         self.latched = _read(self.path) if self.path.exists() else []
-        self.if_killed: Fault | None = None
-        """Stored beside the active faults, so that the next start finds it unless it is withdrawn."""
+        self.if_killed: list[Fault] = []
+        """Stored beside the active faults, so that the next start finds them unless they are withdrawn."""
         self._writer = ThreadPoolExecutor(1, "faults")
         self._active: tuple[Fault, ...] = ()
         self._unwritten = False
@@ -42,7 +42,7 @@ class FaultFile:
 
     def _changes_to(self, active: Iterable[Fault]) -> bool:
         before = self.latched
-        self.latched = list({f.name: f for f in (self.if_killed, *active) if f and f.latches}.values())
+        self.latched = list({f.name: f for f in (*self.if_killed, *active) if f.latches}.values())
         return self.latched != before
 
     def _write(self, latched: list[Fault]) -> None:

@@ -65,7 +65,7 @@ inside 'systemd-run -q socat -u pty,raw,link=/dev/ttySORTER,group=dialout,mode=6
     config() { cat <<END
 camera: {source: sim}
 sim: {size: [640, 360], mm_per_px: 0.5, kinds: [$1]}
-sorter: {port: /dev/ttySORTER, settle_s: 0, gates: [{name: first, takes: [screw], distance_mm: 300}]}
+sorter: {port: /dev/ttySORTER, settle_s: 0, gates: [{name: first, takes: [screw], distance_mm: 300, open: "ON 1", close: "OFF 1"}]}
 recipes: {coins: {takes: {first: [coin]}}}
 END
     }

@@ -162,5 +162,5 @@ def _record(row: sqlite3.Row) -> Record:
     record = dict(zip(row.keys(), row, strict=True))
     del record["time_s"]
     record["defects"] = json.loads(record["defects"]) if record["defects"] else []
-    record["coasted"] = bool(record["coasted"])
+    record |= {flag: bool(record.get(flag)) for flag in ("coasted", "confirmed")}
     return record

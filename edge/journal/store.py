@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS parts (
     seq INTEGER PRIMARY KEY, time_s REAL NOT NULL,
     id INTEGER, time TEXT, t REAL, x REAL, y REAL, label TEXT, confidence REAL, reason TEXT, gate TEXT,
     fire_t REAL, length_mm REAL, width_mm REAL, model TEXT, defects TEXT, coasted INTEGER,
-    recipe TEXT, calibration TEXT
+    recipe TEXT, calibration TEXT, confirmed INTEGER
 );
 CREATE INDEX IF NOT EXISTS parts_by_time ON parts (time_s);
 CREATE TABLE IF NOT EXISTS counts (
@@ -68,6 +68,11 @@ def open_to_write(folder: Path) -> sqlite3.Connection:
         database.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
         if version == 0:
             database.executescript(SCHEMA)
+        elif not database.execute(
+            "SELECT 1 FROM pragma_table_info('parts') WHERE name = 'confirmed'"
+        ).fetchone():
+            # Release 0.1.0 had no such column, and still reads and writes a journal that has.
+            database.execute("ALTER TABLE parts ADD COLUMN confirmed INTEGER")
     except BaseException:
         database.close()
         raise

@@ -3,17 +3,20 @@
 import math
 
 from edge.parts import BeltState
-from edge.routing.gates import Speeds
+from edge.routing.gates import PLACE_ERROR_MM, Speeds
 from edge.sorter.settings import SorterSettings
 
 HICCUP_S = 0.05
 """A pulse goes to the link this long, and a frame, before it is due: the next frame may be slow."""
 ENCODER_AHEAD_S = 0.15
 """A pulse that waits for an encoder count loses nothing by going earlier."""
-PLACE_ERROR_MM = 1.5
-"""How far vision may misplace a part."""
 PACE_MEMORY_MM = 300.0
 STANDSTILL_MM_S = 1.0
+GAP_PERIODS = 2.5
+LONG_GAP_S = 0.25
+"""After so long with no frame, like parts at an even pitch can be matched with the wrong ones."""
+SPEED_ERROR = 0.005
+"""Of a speed that was measured, and is then kept."""
 
 
 class Forecast:
@@ -21,7 +24,9 @@ class Forecast:
         self.state = self.previous = state
         self.speed_mm_s = self.pace_mm_s = max(state.speed_mm_s, 0.0)
         self.now = state.t
-        self._ramping_mm_s2 = self._last_change_mm_s2 = 0.0
+        self.doubt_mm = 0.0
+        """A running total: since it stood at some value, the travel may have gone wrong by its growth."""
+        self._ramping_mm_s2 = self._last_change_mm_s2 = self._coasted_s = 0.0
         self.use(settings)
 
     def use(self, settings: SorterSettings) -> None:
@@ -30,6 +35,9 @@ class Forecast:
 
     def update(self, state: BeltState) -> None:
         elapsed_s = state.t - self.state.t
+        self.doubt_mm += max(state.doubt_mm - self.state.doubt_mm, 0.0) + self._unmeasured_mm(
+            state, elapsed_s
+        )
         change = (state.speed_mm_s - self.state.speed_mm_s) / elapsed_s if elapsed_s > 0 else 0.0
         # Twice the same way is a ramp; once may be noise.
         steady = change * self._last_change_mm_s2 > 0 and not self.by_encoder
@@ -40,6 +48,21 @@ class Forecast:
         # The top speed fades with travel, not with time, so that it outlasts a stop.
         kept = max(0.0, 1 - max(state.travel_mm - self.previous.travel_mm, 0.0) / PACE_MEMORY_MM)
         self.pace_mm_s = self.speed_mm_s + max(self.pace_mm_s - self.speed_mm_s, 0.0) * kept
+
+    def _unmeasured_mm(self, state: BeltState, elapsed_s: float) -> float:
+        """How far the belt may have strayed since the last frame from the travel that it is given."""
+        before, ramp = self.state, self._ramp_mm_s2
+        if state.coasting:
+            self._coasted_s += elapsed_s
+            strays_mm_s = min(ramp * (self._coasted_s - elapsed_s / 2), self.pace_mm_s)
+            return elapsed_s * max(strays_mm_s, SPEED_ERROR * self.speed_mm_s)
+        self._coasted_s = 0.0
+        if self.by_encoder or elapsed_s < GAP_PERIODS * before.frame_period_s:
+            return 0.0
+        # Either the measure across lost frames is right, or the speed held.
+        surprise_mm = abs(state.travel_mm - before.travel_mm - before.speed_mm_s * elapsed_s)
+        could_mm = min(ramp * elapsed_s**2 / 4, self.pace_mm_s * elapsed_s) if elapsed_s > LONG_GAP_S else 0.0
+        return max(surprise_mm - PLACE_ERROR_MM, could_mm)
 
     @property
     def moving(self) -> bool:
@@ -75,7 +98,7 @@ class Forecast:
         stray_mm = (
             0.0 if self.by_encoder else min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
         )
-        return Speeds(self.speed_mm_s, self.pace_mm_s, PLACE_ERROR_MM + stray_mm)
+        return Speeds(self.speed_mm_s, self.pace_mm_s, stray_mm)
 
     def time_of(self, travel_mm: float) -> float:
         """When the belt gets there; now, if it has."""

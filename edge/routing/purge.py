@@ -11,6 +11,7 @@ from edge.routing.traffic import purge_margin_mm
 AHEAD_S = 0.8
 """If the loop hangs, the gate stays open for up to this long, by when `ready` has stopped the belt."""
 STEP_S = 0.1
+LEAST_LATE_S = 0.02
 JOIN_S = 0.005
 """Pulses for a gate that holds overlap by this much; those for others leave this much between them."""
 
@@ -23,7 +24,9 @@ class Purge:
 
     def blindly(self, gate: Gate, now: float) -> Iterator[Pulse]:
         """Before the belt has been measured."""
-        return self._pulses(gate, max(now, self.until_t.get(gate.name, now)), now + AHEAD_S, math.inf)
+        return self._pulses(
+            gate, max(now, self.until_t.get(gate.name, now)), now + AHEAD_S, math.inf, LEAST_LATE_S
+        )
 
     def swept_to_mm(self, gates: list[Gate], belt: Forecast) -> float:
         """How far up the belt the blind pulses will reach."""
@@ -36,9 +39,10 @@ class Purge:
         end_mm = unseen[1] + gate.distance_mm + margin_mm
         # Far ahead, but not so far that a belt which speeds up could bring good parts under the gate.
         ahead_s = max(belt.horizon_s, min(belt.soonest_s(end_mm) - STEP_S, AHEAD_S))
+        late_s = max((gate.late_mm + gate.half_reach_mm) / max(belt.pace_mm_s, 1.0), LEAST_LATE_S)
         if first_t > max(belt.now + belt.horizon_s, until_t):
             ahead_s = 0.0  # the stretch is not there yet
-        return self._pulses(gate, first_t, belt.now + ahead_s, belt.time_of(end_mm))
+        return self._pulses(gate, first_t, belt.now + ahead_s, belt.time_of(end_mm), late_s)
 
     def has_lapsed(self, gate: Gate, unseen: Stretch, belt: Forecast) -> bool:
         """Did the loop come too late, so that some of the stretch has passed a closed gate?"""
@@ -49,9 +53,11 @@ class Purge:
         passed = first_mm - gate.distance_mm, last_mm - gate.distance_mm
         return since_t < belt.now and last_mm - first_mm > gate.half_reach_mm and overlap(passed, unseen)
 
-    def _pulses(self, gate: Gate, t: float, plan_to_t: float, last_t: float) -> Iterator[Pulse]:
+    def _pulses(
+        self, gate: Gate, t: float, plan_to_t: float, last_t: float, late_s: float
+    ) -> Iterator[Pulse]:
         while t < min(plan_to_t, last_t):
             duration_s = min(STEP_S, last_t - t) + 2 * JOIN_S if gate.holds else gate.pulse_s
-            yield Pulse(next(self._pulse_ids), gate.name, t, duration_s, late_s=duration_s)
+            yield Pulse(next(self._pulse_ids), gate.name, t, duration_s, late_s=min(late_s, duration_s))
             t += duration_s + (-JOIN_S if gate.holds else gate.recovery_s + JOIN_S)
             self.until_t[gate.name] = t

@@ -10,10 +10,10 @@ from edge.faults import Fault
 from edge.parts import BeltState, Outcome, Part, Pulse, Report
 from edge.routing import alarms
 from edge.routing.firing import Firing
-from edge.routing.forecast import Forecast
+from edge.routing.forecast import STANDSTILL_MM_S, Forecast
 from edge.routing.gates import Routes
 from edge.routing.purge import Purge
-from edge.routing.traffic import Queue, RoutedPart
+from edge.routing.traffic import RoutedPart, Traffic
 from edge.sorter.settings import SorterSettings
 
 REMEMBER_MM = 2000.0
@@ -37,20 +37,22 @@ class Router:
 
     def __init__(self, settings: SorterSettings) -> None:
         self._stopped = False
-        self._queue = Queue()
+        self._traffic = Traffic()
         pulse_ids = itertools.count()
-        self._firing, self._purge = Firing(self._queue, pulse_ids), Purge(pulse_ids)
+        self._firing, self._purge = Firing(self._traffic, pulse_ids), Purge(pulse_ids)
         self._margins_s: deque[float] = deque(maxlen=100)
         self._rejects_in_a_row = 0
-        self._warnings: list[Fault] = []
+        self._many_rejects: Fault | None = None
+        self._doubts: dict[str, Fault] = {}
+        """Latched warnings whose cause lasts for as long as the line is stopped."""
         self.use(settings)
 
     def use(self, settings: SorterSettings) -> None:
         """Route new parts by these settings. Those on their way keep their gates."""
         self._routes = Routes(settings)
-        self._firing.longest_lead_s = max([self._firing.longest_lead_s, *(g.lead_s for g in settings.gates)])
-        if self._queue.belt:
-            self._queue.belt.use(settings)
+        self._firing.allow_for(self._routes)
+        if self._traffic.belt:
+            self._traffic.belt.use(settings)
 
     @property
     def margin_s(self) -> float | None:
@@ -67,17 +69,17 @@ class Router:
         stopped: bool = False,
     ) -> Routing:
         """Call it after each frame, and with no state while there is none. `now` is on the frames' clock."""
-        queue, firing = self._queue, self._firing
+        traffic, firing = self._traffic, self._firing
         self._begin_turn(reports, stopped)
+        if state and self._routes.gates:
+            self._see(state)
         for part in parts:
             self._add(part)
-        if not self._halted() and state and self._routes.gates:
-            self._see(state)
-        if belt := queue.belt:
+        if belt := traffic.belt:
             belt.now = now
         if firing.fired:
             firing.follow_up(awaits_reports=reports is not None)
-        if belt and queue.waiting and belt.state.speed_mm_s >= 0:
+        if belt and traffic.waiting and belt.state.speed_mm_s >= 0:
             firing.dispatch(belt, belt.commit_mm)
         if self._routes.end_is_good and not self._halted():
             self._clear_unseen_belt(belt, now)
@@ -85,108 +87,132 @@ class Router:
 
     def finish(self, reports: Sequence[Report] | None = None, *, stopped: bool = False) -> Routing:
         """There are no more frames, and the belt goes on at its last speed. Call it again after reports."""
-        queue = self._queue
+        traffic = self._traffic
         self._begin_turn(reports, stopped)
-        if not self._halted() and queue.belt and queue.belt.moving:
-            queue.belt.state = replace(queue.belt.state, in_view_mm=(0.0, 0.0), undecided=())
-            self._firing.dispatch(queue.belt, math.inf)
-        queue.belt = None
+        if not self._halted() and traffic.belt and traffic.belt.moving:
+            traffic.belt.state = replace(traffic.belt.state, in_view_mm=(0.0, 0.0), undecided=())
+            self._firing.dispatch(traffic.belt, math.inf)
+        traffic.belt = None
         self._firing.lose_sight()
         self._firing.follow_up(awaits_reports=reports is not None)
-        for routed in list(queue.waiting):  # the belt stands still
+        for routed in list(traffic.waiting):  # the belt stands still
             if routed.gate:
-                queue.give_up(routed, "too_late")
+                traffic.give_up(routed, "too_late")
             else:
-                queue.conclude(routed)
+                traffic.conclude(routed)
         return self._hand_over()
 
     def halt(self) -> None:
         """Track of the belt was lost, if only for a moment: the parts on their way end as `fault`."""
-        queue = self._queue
-        belt, queue.belt = queue.belt, None
+        traffic = self._traffic
+        belt, traffic.belt = traffic.belt, None
         if belt and belt.moving and self._routes.end_is_good:
-            queue.raise_fault(alarms.belt_unchecked(self._routes.settings))
+            traffic.raise_fault(alarms.belt_unchecked(self._routes.settings))
         self._firing.lose_sight()
         self._purge.until_t.clear()
-        for routed in list(queue.waiting):
-            queue.give_up(routed, "fault")
+        for routed in list(traffic.waiting):
+            traffic.give_up(routed, "fault")
 
     def _begin_turn(self, reports: Sequence[Report] | None, stopped: bool) -> None:
         for report in reports or ():
             self._hear(report)
-        self._queue.must_stop |= stopped and not self._stopped
+        self._traffic.must_stop |= stopped and not self._stopped
         self._stopped = stopped
 
     def _halted(self) -> bool:
         """A fault of its own stops it at once, before the line has heard of that."""
-        if self._queue.must_stop:
+        if self._traffic.must_stop:
             self.halt()
-            self._queue.must_stop, self._stopped = False, True
+            self._traffic.must_stop, self._stopped = False, True
         return self._stopped
 
     def _add(self, part: Part) -> None:
-        queue, halted = self._queue, self._halted()
+        traffic, halted = self._traffic, self._halted()
         if not self._routes.gates:
-            queue.outcomes.append(Outcome(part.id, "fault" if halted else part.reason, None, None))
+            traffic.outcomes.append(Outcome(part.id, "fault" if halted else part.reason, None, None))
             return
         routed = RoutedPart(part, part.footprint.travel_mm, self._routes, *self._routes.route(part))
-        queue.traffic.add(routed)
+        traffic.add(routed)
         if halted:
-            queue.give_up(routed, "fault")
+            traffic.give_up(routed, "fault")
             self._forget_passed(routed.place_mm)  # a belt may run on through a fault for days
             return
-        queue.put(routed)
-        queue.keep_apart(routed)
+        routed.last_chance = routed.gate and self._routes.last_chance(part, routed.gate)
+        traffic.put(routed)
+        if traffic.unseen:
+            traffic.reject_if_purged(routed)
         self._keep_score(routed)
 
     def _hear(self, report: Report) -> None:
         self._firing.report(report)
-        belt, unseen = self._queue.belt, self._queue.traffic.unseen
+        belt, unseen = self._traffic.belt, self._traffic.unseen
         if report.part is None and report.failure and belt and belt.moving:
             # The last pulses of a purge may cover only the margin behind the unseen belt.
             gate = next(gate for gate in self._routes.gates if gate.name == report.gate)
             at_gate_mm = belt.measured_travel_mm(report.t) - gate.distance_mm
             if any(at_gate_mm <= last_mm for _, last_mm in unseen):
-                self._queue.raise_fault(alarms.belt_unchecked(self._routes.settings))
+                self._traffic.raise_fault(alarms.belt_unchecked(self._routes.settings))
 
     def _hand_over(self) -> Routing:
-        queue = self._queue
-        routing = Routing(self._firing.pulses, queue.outcomes, queue.faults + self._warnings)
-        self._firing.pulses, queue.outcomes, queue.faults = [], [], []
+        traffic = self._traffic
+        faults = traffic.faults
+        if self._stopped:
+            self._doubts |= {fault.name: fault for fault in faults if fault.warning}
+            faults = [fault for fault in faults if not fault.warning] + list(self._doubts.values())
+        elif self._doubts:
+            self._doubts = {}
+        if self._many_rejects:
+            faults.append(self._many_rejects)
+        if self._firing.travel_unsure:
+            faults.append(alarms.TRAVEL_UNSURE)
+        routing = Routing(self._firing.pulses, traffic.outcomes, faults)
+        self._firing.pulses, traffic.outcomes, traffic.faults = [], [], []
         return routing
 
     def _see(self, state: BeltState) -> None:
-        queue, routes = self._queue, self._routes
-        unseen_before = len(queue.traffic.unseen)
-        if belt := queue.belt:
+        traffic, routes = self._traffic, self._routes
+        if self._halted():
+            if routes.end_is_good and not routes.settings.has_ready and state.speed_mm_s > STANDSTILL_MM_S:
+                traffic.raise_fault(alarms.belt_unchecked(routes.settings))  # nothing can stop this belt
+            return
+        unseen_before, debris_before = len(traffic.unseen), None
+        if belt := traffic.belt:
+            doubt_mm, debris_before = belt.doubt_mm, belt.state.debris
             belt.update(state)
-            if (seen_to_mm := belt.previous.in_view_mm[1]) < state.in_view_mm[0]:  # many frames were lost
-                queue.traffic.unseen.append((seen_to_mm, state.in_view_mm[0]))
+            seen_to_mm = belt.previous.in_view_mm[1] - (belt.doubt_mm - doubt_mm)
+            if seen_to_mm < state.in_view_mm[0]:  # many frames were lost
+                traffic.unseen.append((seen_to_mm, state.in_view_mm[0]))
         else:
-            queue.belt, unseen_before = Forecast(state, routes.settings), 0
-            queue.traffic.start_afresh(state, self._purge.swept_to_mm(routes.reject_gates, queue.belt))
-        if len(queue.traffic.unseen) > unseen_before:
-            for routed in list(queue.waiting):
-                queue.keep_apart(routed)
+            traffic.belt, unseen_before = Forecast(state, routes.settings), 0
+            traffic.start_afresh(state, self._purge.swept_to_mm(routes.reject_gates, traffic.belt))
+        if state.debris is not debris_before:
+            for footprint in state.debris:
+                traffic.add_debris(footprint, routes)
+        if len(traffic.unseen) > unseen_before:
+            for routed in list(traffic.waiting):
+                traffic.reject_if_purged(routed)
         self._forget_passed(state.travel_mm)
 
     def _forget_passed(self, travel_mm: float) -> None:
-        self._queue.traffic.forget_before(travel_mm - self._routes.end_mm - REMEMBER_MM)
+        self._traffic.forget_before(travel_mm - self._routes.end_mm - REMEMBER_MM)
 
     def _clear_unseen_belt(self, belt: Forecast | None, now: float) -> None:
         for gate in self._routes.reject_gates:
             if belt is None:
                 self._firing.pulses += self._purge.blindly(gate, now)
                 continue
-            for unseen in self._queue.traffic.unseen:
+            for unseen in self._traffic.unseen:
                 if self._purge.has_lapsed(gate, unseen, belt):
-                    self._queue.raise_fault(alarms.belt_unchecked(self._routes.settings))
+                    self._traffic.raise_fault(alarms.belt_unchecked(self._routes.settings))
                 self._firing.pulses += self._purge.clear(gate, unseen, belt)
 
     def _keep_score(self, routed: RoutedPart) -> None:
-        belt = self._queue.belt
+        belt = self._traffic.belt
         if routed.gate and belt and belt.moving:
-            self._margins_s.append((routed.due_mm - belt.travel_mm) / belt.speed_mm_s - routed.gate.lead_s)
+            self._margins_s.append(
+                (routed.place_mm + routed.gate.distance_mm - belt.travel_mm) / belt.speed_mm_s
+                - routed.gate.lead_s
+            )
         self._rejects_in_a_row = self._rejects_in_a_row + 1 if routed.reason else 0
         limit = routed.routes.settings.warn_after_rejects
-        self._warnings = [alarms.many_rejects(limit)] if self._rejects_in_a_row >= limit else []
+        self._many_rejects = alarms.many_rejects(limit) if self._rejects_in_a_row >= limit else None

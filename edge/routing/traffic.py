@@ -1,4 +1,4 @@
-"""The parts that wait for a gate, the stretches that nobody saw, and who is in whose way."""
+"""What is on the belt: the parts that wait for a gate, debris, and the stretches that nobody saw."""
 
 import math
 from bisect import bisect_left, bisect_right, insort
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from edge.faults import Fault
-from edge.parts import BeltState, Outcome, Part, Pulse, Reason, Report
+from edge.parts import BeltState, Footprint, Outcome, Part, Pulse, Reason, Report
 from edge.routing import alarms
 from edge.routing.forecast import Forecast
-from edge.routing.gates import Aim, Gate, Routes, Speeds, Stretch, overlap, stretch_of
+from edge.routing.gates import PLACE_ERROR_MM, Aim, Gate, Routes, Speeds, Stretch, overlap, stretch_of
 
-_place = attrgetter("place_mm")
+SAME_DEBRIS_MM = 2 * PLACE_ERROR_MM
+_place, _due = attrgetter("place_mm"), attrgetter("due_mm")
 
 
 @dataclass(slots=True, eq=False)
@@ -19,27 +20,43 @@ class SentPulse:
     """A pulse that has been handed to the link."""
 
     pulse: Pulse
+    gate: Gate
     aim: Aim
     place_mm: float
-    """Of the part that it was aimed at."""
+    """The place on the belt that it is centred on."""
+    last_mm: float
+    """The last belt that it is meant to touch."""
     pace_mm_s: float
     free_mm: float
     """The belt's travel when the gate can open anew."""
     report: Report | None = None
 
+    def takes(self, footprint: Footprint) -> bool:
+        behind_mm = footprint.travel_mm - self.place_mm
+        return -self.aim.ahead_mm <= behind_mm <= self.aim.behind_mm and self.gate.covers(footprint)
+
 
 @dataclass(slots=True, eq=False)
 class RoutedPart:
-    """A part on its way, with the gate that it is bound for."""
+    """A part on its way, with the gate that it is bound for. Debris is one with no gate and no outcome."""
 
     part: Part
     place_mm: float
     routes: Routes
     gate: Gate | None
     reason: Reason | None
-    sweep: Stretch = (0.0, 0.0)
+    doubt_mm: float = 0.0
+    """`Forecast.doubt_mm` when it was seen."""
+    view_end_mm: float = -math.inf
+    """The belt ahead of this had left the picture by then."""
+    last_chance: Gate | None = None
+    """A reject gate before its own, at which it must leave if its own cannot serve it."""
     due_mm: float = 0.0
-    """The belt's travel when it is at its gate, or past the last one."""
+    """The belt's travel when it is at the next gate that matters to it, or past the last one."""
+    open_mm: float = -math.inf
+    """It needs no thought until a pulse that opens at this travel is due."""
+    shift_mm: float = 0.0
+    """How far behind its centroid its pulse was last planned."""
     waiting: bool = False
     sent: SentPulse | None = None
     fire_t: float | None = None
@@ -49,26 +66,51 @@ class RoutedPart:
 
 class Traffic:
     def __init__(self) -> None:
+        self.belt: Forecast | None = None
+        """None before the first frame, and from a fault until the next frame after it."""
         self.parts: list[RoutedPart] = []
-        """In belt order. Parts stay after their outcome, because a gate may have missed them."""
+        """In belt order. They stay after their outcome, because a gate may have missed them."""
         self.unseen: list[Stretch] = []
+        self.waiting: list[RoutedPart] = []
+        """The next one due comes first."""
+        self.outcomes: list[Outcome] = []
+        self.faults: list[Fault] = []
+        """Raised since the last turn."""
+        self.must_stop = False
         self._radius_mm = 0.0
 
+    def raise_fault(self, fault: Fault) -> None:
+        self.faults.append(fault)
+        self.must_stop |= not fault.warning
+
     def add(self, routed: RoutedPart) -> None:
+        if belt := self.belt:
+            routed.doubt_mm, routed.view_end_mm = belt.doubt_mm, belt.state.in_view_mm[0]
+        footprint = routed.part.footprint
+        self._radius_mm = max(self._radius_mm, footprint.ahead_mm, footprint.behind_mm)
         insort(self.parts, routed, key=_place)
-        self._widen(routed, stretch_of(routed.part.footprint))
 
-    def set_sweep(self, routed: RoutedPart, sweep: Stretch) -> None:
-        routed.sweep = sweep
-        self._widen(routed, sweep)
-
-    def _widen(self, routed: RoutedPart, stretch: Stretch) -> None:
-        self._radius_mm = max(self._radius_mm, routed.place_mm - stretch[0], stretch[1] - routed.place_mm)
+    def add_debris(self, footprint: Footprint, routes: Routes) -> None:
+        """The same speck is reported for as long as it is in view."""
+        (first_mm, last_mm), (low_mm, high_mm) = stretch_of(footprint), footprint.across_mm
+        for other in self.near((first_mm, last_mm)):
+            known, sides = stretch_of(other.part.footprint), other.part.footprint.across_mm
+            beyond_mm = known[0] - first_mm, last_mm - known[1], sides[0] - low_mm, high_mm - sides[1]
+            if other.part.id < 0 and max(beyond_mm) < SAME_DEBRIS_MM / 2:
+                return
+        self.add(
+            RoutedPart(
+                Part(-1, footprint, None, "unknown", 0, 0), footprint.travel_mm, routes, None, "unknown"
+            )
+        )
 
     def near(self, stretch: Stretch) -> list[RoutedPart]:
-        """All whose body or sweep may reach into the stretch."""
-        first = bisect_left(self.parts, stretch[0] - self._radius_mm, key=_place)
-        return self.parts[first : bisect_right(self.parts, stretch[1] + self._radius_mm, key=_place)]
+        """All that may reach into the stretch."""
+        parts, radius_mm = self.parts, self._radius_mm
+        if parts and self.belt:
+            radius_mm += self.belt.doubt_mm - parts[0].doubt_mm
+        first = bisect_left(parts, stretch[0] - radius_mm, key=_place)
+        return parts[first : bisect_right(parts, stretch[1] + radius_mm, first, key=_place)]
 
     def forget_before(self, place_mm: float) -> None:
         if self.parts and self.parts[0].place_mm < place_mm:
@@ -88,15 +130,38 @@ class Traffic:
         self.parts = [
             routed for routed in self.parts if routed.waiting or first_mm < routed.place_mm < last_mm
         ]
+        for routed in self.parts:
+            routed.doubt_mm, routed.view_end_mm = 0.0, first_mm
 
-    def sweeps_unknown(self, routed: RoutedPart, gate: Gate, state: BeltState) -> bool:
-        """Would its pulse touch belt that was not seen, or a part that is not decided yet?"""
-        first_mm, last_mm = state.in_view_mm
-        return (
-            first_mm < last_mm < routed.sweep[1]
-            or any(overlap(stretch, routed.sweep) for stretch in self.unseen)
-            or any(gate.touches(footprint, routed.sweep) for footprint in state.undecided)
-        )
+    def in_the_way(self, routed: RoutedPart, gate: Gate, around: Stretch, *, doubt: bool) -> list[Stretch]:
+        """Every place, near a stretch, where something may lie that a good gate must not touch."""
+        belt = self.belt
+        assert belt
+        blocked = []
+        for other in self.near(around):
+            footprint = other.part.footprint
+            if other is routed or gate.accepts(other.part) or not gate.crosses(footprint):
+                continue
+            first_mm, last_mm = stretch_of(footprint)
+            if doubt and (doubt_mm := belt.doubt_mm - other.doubt_mm) > 0:
+                # What had left the picture when this part was seen is at least that far ahead of it.
+                ahead_mm = routed.view_end_mm + belt.doubt_mm - routed.doubt_mm
+                latest_mm = max(last_mm, ahead_mm) if last_mm < routed.view_end_mm else math.inf
+                first_mm, last_mm = first_mm - doubt_mm, min(last_mm + doubt_mm, latest_mm)
+            blocked.append((first_mm, last_mm))
+        doubt_mm = belt.doubt_mm - routed.doubt_mm if doubt else 0.0
+        blocked += [(first_mm - doubt_mm, last_mm + doubt_mm) for first_mm, last_mm in self.unseen]
+        first_mm, last_mm = belt.state.in_view_mm
+        if first_mm < last_mm < around[1]:
+            blocked.append((last_mm, math.inf))
+        if around[1] > first_mm - self._radius_mm:
+            blocked += [stretch_of(each) for each in belt.state.undecided if gate.crosses(each)]
+        return [stretch for stretch in blocked if overlap(stretch, around)]
+
+    def at_stake(self, gate: Gate, around: Stretch) -> list[Footprint]:
+        """The good parts that a reject gate should spare."""
+        good = (other for other in self.near(around) if other.reason is None and passes(other, gate))
+        return [other.part.footprint for other in good if gate.crosses(other.part.footprint)]
 
     def holds_stranger(self, gate: Gate, stretch: Stretch) -> bool:
         """Is there anything within the stretch that must not go to this gate's bin?"""
@@ -105,66 +170,10 @@ class Traffic:
             gate.touches(part.footprint, stretch) and not gate.accepts(part) for part in parts
         )
 
-    def is_purged(self, routed: RoutedPart, speeds: Speeds) -> bool:
-        """Will it be caught by a reject gate that is held open for an unseen stretch?"""
-        for gate in routed.routes.reject_gates if routed.routes.end_is_good else ():
-            margin_mm = gate.half_reach_mm + 2 * purge_margin_mm(gate, speeds)
-            for first_mm, last_mm in self.unseen:
-                if gate.touches(routed.part.footprint, (first_mm - margin_mm, last_mm + margin_mm)):
-                    return routed.gate is None or routed.gate.distance_mm >= gate.distance_mm
-        return False
-
-
-def purge_margin_mm(gate: Gate, speeds: Speeds) -> float:
-    return speeds.slack_mm + gate.late_mm + speeds.pace_mm_s * (abs(gate.lead_s) + gate.recovery_s)
-
-
-def rides_along(gate: Gate, behind_mm: float, speeds: Speeds) -> bool:
-    """Does a pulse surely take a second part, this far behind the one that it is aimed at?"""
-    return abs(behind_mm) <= max(gate.half_reach_mm - speeds.slack_mm, 0)
-
-
-def disturbs(routed: RoutedPart, other: RoutedPart, speeds: Speeds) -> bool:
-    """Could the pulse for `routed` send `other` to a bin that its record will not name?"""
-    gate = routed.gate
-    if gate is None or other is routed or not gate.touches(other.part.footprint, routed.sweep):
-        return False
-    if gate.rejects:
-        goes_earlier = other.gate is not None and other.gate.distance_mm < gate.distance_mm
-        same_bin = other.gate is not None and other.gate.name == gate.name
-        return other.reason is None and not goes_earlier and not same_bin
-    if other.reason or other.gate is None or not gate.accepts(other.part):
-        return True
-    if other.gate.name != gate.name:
-        return other.gate.distance_mm > gate.distance_mm
-    behind_mm = other.place_mm - routed.place_mm
-    return not (gate.holds or behind_mm < 0 or rides_along(gate, behind_mm, speeds))
-
-
-class Queue:
-    def __init__(self) -> None:
-        self.faults: list[Fault] = []
-        """Raised since the last turn."""
-        self.must_stop = False
-        self.belt: Forecast | None = None
-        """None before the first frame, and from a fault until the next frame after it."""
-        self.traffic = Traffic()
-        self.waiting: list[RoutedPart] = []
-        """The next one due comes first."""
-        self.outcomes: list[Outcome] = []
-
-    @property
-    def _speeds(self) -> Speeds:
-        return self.belt.usual_speeds if self.belt else Speeds()
-
-    def raise_fault(self, fault: Fault) -> None:
-        self.faults.append(fault)
-        self.must_stop |= not fault.warning
-
     def put(self, routed: RoutedPart) -> None:
-        footprint, gate = routed.part.footprint, routed.gate
+        """It waits for its gate, or for the end of the belt."""
+        footprint, gate = routed.part.footprint, routed.last_chance or routed.gate
         if gate:
-            self.traffic.set_sweep(routed, gate.aim(footprint, self._speeds).sweep)
             head_mm = footprint.ahead_mm if gate.settings.follow_length else 0.0
             routed.due_mm = routed.place_mm + gate.distance_mm - head_mm
         elif routed.reason is None:
@@ -172,8 +181,8 @@ class Queue:
         else:
             self._run_off(routed)
             return
-        routed.waiting = True
-        insort(self.waiting, routed, key=attrgetter("due_mm"))
+        routed.waiting, routed.open_mm, routed.shift_mm = True, -math.inf, 0.0
+        insort(self.waiting, routed, key=_due)
 
     def remove(self, routed: RoutedPart) -> None:
         if routed.waiting:
@@ -182,48 +191,38 @@ class Queue:
 
     def conclude(self, routed: RoutedPart) -> None:
         self.remove(routed)
-        gate = routed.gate.name if routed.gate else None
-        self.outcomes.append(Outcome(routed.part.id, routed.reason, gate, routed.fire_t, routed.coasted))
+        gate, sent = routed.gate, routed.sent
+        confirmed = bool(gate and gate.confirms and sent and sent.report)
+        name = gate.name if gate else None
+        self.outcomes.append(
+            Outcome(routed.part.id, routed.reason, name, routed.fire_t, routed.coasted, confirmed)
+        )
 
     def give_up(self, routed: RoutedPart, reason: Reason) -> None:
         """No gate will open for it."""
-        _blame(routed, reason)
+        blame(routed, reason)
         routed.gate = routed.fire_t = None
         self.conclude(routed)
 
     def reject(self, routed: RoutedPart, reason: Reason, missed: Gate | None = None) -> None:
         """To a reject gate, if there is one beyond the gate that it has missed."""
-        self._reroute(routed, reason, missed)
-        self.keep_apart(routed)
-
-    def keep_apart(self, newcomer: RoutedPart) -> None:
-        """Reject the parts that are in each other's way, and then those to whom these are now in the way."""
-        speeds, changed = self._speeds, [newcomer]
-
-        def crowd_out(routed: RoutedPart) -> None:
-            if routed.waiting and routed.reason is None:
-                self._reroute(routed, "too_close")
-                changed.append(routed)
-
-        if self.traffic.unseen and self.traffic.is_purged(newcomer, speeds):
-            crowd_out(newcomer)
-        while changed:
-            routed = changed.pop()
-            first_mm, last_mm = stretch_of(routed.part.footprint)
-            if routed.gate:
-                first_mm, last_mm = min(first_mm, routed.sweep[0]), max(last_mm, routed.sweep[1])
-            for other in self.traffic.near((first_mm, last_mm)):
-                for served, swept in (routed, other), (other, routed):
-                    if served.gate and disturbs(served, swept, speeds):
-                        if not served.gate.rejects:
-                            crowd_out(served)
-                        crowd_out(swept)
-
-    def _reroute(self, routed: RoutedPart, reason: Reason, missed: Gate | None = None) -> None:
         self.remove(routed)
-        _blame(routed, reason)
-        routed.gate, routed.sent, routed.fire_t = routed.routes.reject_gate(routed.part, missed), None, None
+        blame(routed, reason)
+        routed.gate = routed.routes.reject_gate(routed.part, missed)
+        routed.last_chance = routed.sent = routed.fire_t = None
         self.put(routed)
+
+    def reject_if_purged(self, routed: RoutedPart) -> None:
+        """A reject gate that is held open for an unseen stretch takes the good parts beside it too."""
+        if not (routed.routes.end_is_good and routed.waiting and routed.reason is None):
+            return
+        speeds = self.belt.usual_speeds if self.belt else Speeds()
+        for gate in routed.routes.reject_gates:
+            margin_mm = gate.half_reach_mm + 2 * purge_margin_mm(gate, speeds)
+            swept = ((first_mm - margin_mm, last_mm + margin_mm) for first_mm, last_mm in self.unseen)
+            if passes(routed, gate) and any(gate.touches(routed.part.footprint, each) for each in swept):
+                self.reject(routed, "too_close")
+                return
 
     def _run_off(self, routed: RoutedPart) -> None:
         part, settings = routed.part, routed.routes.settings
@@ -233,7 +232,18 @@ class Queue:
         self.conclude(routed)
 
 
-def _blame(routed: RoutedPart, reason: Reason) -> None:
+def passes(routed: RoutedPart, gate: Gate) -> bool:
+    """It is still on the belt when it comes to a gate that is not its own."""
+    own = routed.gate
+    return routed.waiting and (own is None or (own.name != gate.name and own.distance_mm >= gate.distance_mm))
+
+
+def purge_margin_mm(gate: Gate, speeds: Speeds) -> float:
+    swing_mm = speeds.pace_mm_s * (abs(gate.lead_s) + gate.recovery_s)
+    return PLACE_ERROR_MM + speeds.stray_mm + gate.late_mm + swing_mm
+
+
+def blame(routed: RoutedPart, reason: Reason) -> None:
     """The first reason stays, unless the new one is a fault."""
     if routed.reason is None or reason == "fault":
         routed.reason = reason

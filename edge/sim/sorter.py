@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from edge.parts import Footprint
+from edge.sorter.protocols import SKETCH
 from edge.sorter.settings import GateSettings, SorterSettings
 from edge.sorter.text import FIELD, commands_of
 
@@ -21,9 +22,11 @@ LISTENER = """
 import contextlib, os, select, sys, time
 with contextlib.suppress(PermissionError):
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
-pty = int(sys.argv[1])
+pty, answers, begun = int(sys.argv[1]), sys.argv[2] == "True", b""
 while select.select([pty, 0], [], [])[0] != [0]:
-    print(time.monotonic(), os.read(pty, 4096).hex(), flush=True)
+    print(time.monotonic(), (heard := os.read(pty, 4096)).hex(), flush=True)
+    *lines, begun = (begun + heard).split(b"\\n") if answers else [b""]
+    os.write(pty, b"".join(b"OK %s\\n" % line[-4:] for line in lines))
 """
 
 
@@ -39,6 +42,8 @@ def decode(settings: SorterSettings, heard: Iterable[tuple[float, bytes]]) -> li
     """What the gates did, given when each piece of the stream arrived."""
     pieces, commands = list(heard), commands_of(settings)
     stream, ends = b"".join(piece for _, piece in pieces), list(accumulate(len(piece) for _, piece in pieces))
+    if settings.wire is SKETCH:
+        return _decode_sketch(settings, stream, lambda end: pieces[bisect_left(ends, end)][0])
     known = {text for each in commands.values() for text in (each.open, each.close) if text}
     texts = sorted(known, key=len, reverse=True)
     patterns = [b"(%s)" % b"[^\r\n]*?".join(map(re.escape, FIELD.split(text)[::2])) for text in texts]
@@ -55,6 +60,18 @@ def decode(settings: SorterSettings, heard: Iterable[tuple[float, bytes]]) -> li
                 openings.append(Opening(gate.name, open_since.pop(gate.name), t))
     openings += [Opening(gate, start, math.inf) for gate, start in open_since.items()]
     return sorted(openings, key=lambda opening: opening.start)
+
+
+def _decode_sketch(settings: SorterSettings, stream: bytes, time_at: Callable[[int], float]) -> list[Opening]:
+    gates = {output: name for name, output in settings.outputs.items()}
+    openings: list[Opening] = []
+    for command in re.finditer(rb"(?:PULSE (\d+) (\d+)|STOP) .*\n", stream):
+        t = time_at(command.end())
+        if command[1]:
+            openings.append(Opening(gates[int(command[1])], t, t + int(command[2]) / 1000))
+        else:
+            openings = [Opening(each.gate, each.start, min(each.end, t)) for each in openings]
+    return openings
 
 
 def fall(
@@ -103,7 +120,7 @@ class VirtualSorter:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the sorter
         self._heard: list[tuple[float, bytes]] = []
         self._listener = subprocess.Popen(
-            [sys.executable, "-IS", "-c", LISTENER, str(self._far_end)],
+            [sys.executable, "-IS", "-c", LISTENER, str(self._far_end), str(settings.wire is SKETCH)],
             stdin=subprocess.PIPE,
             stdout=self._log,
             pass_fds=[self._far_end],

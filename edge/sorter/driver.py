@@ -6,7 +6,6 @@ from collections.abc import Callable
 from edge.faults import Fault
 from edge.sorter.device import Device, Feedback, Order
 from edge.sorter.port import LinkDown, Port
-from edge.sorter.protocols import device_of
 from edge.sorter.settings import SorterSettings
 from edge.sorter.text import TextDevice
 
@@ -30,7 +29,7 @@ class Driver:
         self._travel_mm = travel_mm
         self._order: Order | None = None
         self._retry_t = 0.0
-        self._kind = device_of(settings.protocol)
+        self._kind = settings.wire.device_type
 
     def obey(self, order: Order) -> None:
         self._order, device = order, self.device

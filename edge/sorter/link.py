@@ -105,9 +105,9 @@ class SorterLink:
     def _end_timer(self) -> None:
         self._timer.close()
         now = time.monotonic()
-        closed_by_us = {g.name for g in self._settings.gates if not self._settings.is_device_timed(g)}
+        closed_by_us = {g.name for g in self._settings.gates if self._settings.host_closes(g)}
         for pulse in list(self._unreported.values()):
-            left_open = pulse.t <= now and pulse.gate in closed_by_us and self._settings.protocol != "native"
+            left_open = pulse.t <= now and pulse.gate in closed_by_us
             self._note(pulse.report("fault", math.inf if left_open else 0.0))
 
     def _listen(self) -> None:

@@ -68,6 +68,7 @@ class ModbusDevice(Device):
         self._request: _Request | None = None
         self._numbers = itertools.count()
         self._misses = 0
+        self._reply_overdue = self._answers_late = False
         self._free_t = now + settings.settle_time_s
         self._silence_s = max(3.5 * port.byte_s, MIN_SILENCE_S) if port.byte_s else 0.0
         self._request_s = (9 + math.ceil(max(map(len, self._blocks), default=0) / 8)) * port.byte_s
@@ -174,7 +175,9 @@ class ModbusDevice(Device):
     def _await_reply(self, request: _Request, heard: bytes, now: float) -> bool:
         """True once the request is over, answered or not."""
         request.heard = request.heard[-256:] + heard
-        if request.reply in request.heard:
+        if request.reply in request.heard and self._reply_overdue:
+            self._distrust(request)
+        elif request.reply in request.heard:
             self._confirm(request, now)
         elif now >= self._deadline_t(request):
             self._miss(request)
@@ -184,7 +187,7 @@ class ModbusDevice(Device):
         return True
 
     def _confirm(self, request: _Request, now: float) -> None:
-        self._misses = 0
+        self._misses, self._answers_late = 0, False
         self._known |= request.levels
         self._written_t |= dict.fromkeys(request.levels, now)
         self.connected = self.connected or None not in self._known.values()
@@ -194,6 +197,14 @@ class ModbusDevice(Device):
             if opening.sent and request.levels.get(opening.coil) is False:
                 self._finish(opening, request.acts_t)
 
+    def _distrust(self, request: _Request) -> None:
+        """RTU numbers no request, so this may be the late reply to the one before. It is written again."""
+        self._reply_overdue, self._answers_late = False, True
+        self._doubt(request)
+
+    def _doubt(self, request: _Request) -> None:
+        self._known |= {coil: None for coil, level in request.levels.items() if level != self._known[coil]}
+
     def _miss(self, request: _Request) -> None:
         unit = f"Modbus unit {self.settings.modbus.device_id} on {self.settings.port}"
         for code in range(1, 12):
@@ -201,8 +212,11 @@ class ModbusDevice(Device):
                 why = REFUSALS.get(code, f"exception {code}")
                 cause = f"{unit} refused coils {min(request.levels)} to {max(request.levels)}: {why}."
                 raise LinkDown("sorter_refused", cause, "Check the addresses; the first coil is 0.")
-        self._known |= {coil: None for coil, level in request.levels.items() if level != self._known[coil]}
-        self._misses += 1
+        self._doubt(request)
+        self._misses, self._reply_overdue = self._misses + 1, not self.settings.is_tcp
+        if self._misses >= MISSES_FOR_A_FAULT and self._answers_late:
+            cause = f"{unit} is too slow: it does not answer within {self.settings.modbus.reply_ms:g} ms."
+            raise LinkDown("sorter_silent", cause, "Raise modbus.reply_ms, and pulse_ms to more than that.")
         if self._misses >= MISSES_FOR_A_FAULT:
             remedy = "Check its cable and power, sorter.baud, and modbus.device_id, parity and reply_ms."
             raise LinkDown("sorter_silent", f"{unit} does not answer.", remedy)

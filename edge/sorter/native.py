@@ -26,6 +26,7 @@ INPUT_FAULTS = {
     ),
 }
 INPUT_BITS = {"bin_full": 1, "low_air": 2}
+ACTIVE_LOW_BIT = 4
 FAILURE_OF: dict[int, Failure] = {Slot.LATE: "too_late", Slot.CANCELLED: "fault", Slot.EMPTY: "fault"}
 
 
@@ -126,6 +127,13 @@ class NativeDevice(Device):
         if status.version != frames.VERSION:
             cause = f"The controller speaks version {status.version} of the protocol, not {frames.VERSION}."
             raise LinkDown("sorter_refused", cause, "Load the firmware of this release: deploy/firmware")
+        if bool(status.inputs & ACTIVE_LOW_BIT) != self.settings.active_low:
+            built = int(not self.settings.active_low)
+            raise LinkDown(
+                "sorter_refused",
+                f"The firmware was built with ACTIVE_LOW={built}, and sorter.active_low says otherwise.",
+                "Make both match the relays or drivers: see docs/native-protocol.md.",
+            )
         before, self._status = self._status, status
         self._answered = self._polls - (self._polls - status.poll) % 256
         if before is None and status.session == self._session:

@@ -16,6 +16,12 @@ class WireProtocol(NamedTuple):
     first_output: int
     baud: int = 115_200
     answers: bool = False
+    """It says whether it has fired a pulse."""
+    ends_pulses: bool = False
+
+    @property
+    def device_type(self) -> type[Device]:
+        return pkgutil.resolve_name(self.device)
 
 
 PROTOCOLS: dict[ProtocolName, WireProtocol] = {
@@ -23,9 +29,9 @@ PROTOCOLS: dict[ProtocolName, WireProtocol] = {
     "lcus": WireProtocol("edge.sorter.text:TextDevice", range(1, 256), 1, baud=9600),
     "numato": WireProtocol("edge.sorter.text:TextDevice", range(32), 0),
     "modbus": WireProtocol("edge.sorter.modbus:ModbusDevice", range(65_536), 0, answers=True),
-    "native": WireProtocol("edge.sorter.native:NativeDevice", range(1, 9), 1, answers=True),
+    "native": WireProtocol("edge.sorter.native:NativeDevice", range(1, 9), 1, answers=True, ends_pulses=True),
 }
 
 
-def device_of(protocol: ProtocolName) -> type[Device]:
-    return pkgutil.resolve_name(PROTOCOLS[protocol].device)
+SKETCH = WireProtocol("edge.sorter.sketch:SketchDevice", range(65_536), 1, answers=True, ends_pulses=True)
+"""What `text` speaks where the config spells out no command."""

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from edge.sorter.protocols import PROTOCOLS, ProtocolName
+from edge.sorter.protocols import PROTOCOLS, SKETCH, ProtocolName, WireProtocol
 from models.base.errors import BeltsortError
 from models.base.settings import Settings, beside_config
 
@@ -73,9 +73,9 @@ class GateSettings(Settings):
     width_mm: Span | None = None
     """Take only parts whose width is within [least, greatest]."""
     output: int | None = Field(None, ge=0, le=65_535)
-    """The relay, controller output or coil address; by default the gates count up from the first."""
+    """The relay, controller output or coil address. A real port needs it, unless `open` does without."""
     open: Command | None = None
-    """`text`: what opens the gate; by default `ON <output>` and a line feed. It may hold {label} and more."""
+    """`text`: what opens the gate, for a sketch of your own. It may hold {label} and more."""
     close: Command | None = None
     """`text`: what closes it. With `open` and no `close`, the device times the pulse."""
     device_timed: bool = False
@@ -109,7 +109,8 @@ class ModbusSettings(Settings):
 
 class SorterSettings(Settings):
     protocol: ProtocolName = "text"
-    """`text` sends your own strings; `lcus` and `numato` are relay boards; `native` is our firmware."""
+    """`text` is our small sketch, or your own strings; `lcus` and `numato` are relay boards; `native` is
+    our full firmware."""
     port: PortName | None = None
     """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` for a simulated belt."""
     baud: int | None = Field(None, ge=300, le=4_000_000)
@@ -121,7 +122,8 @@ class SorterSettings(Settings):
     late_mm: float = Field(5, ge=0.1, le=1000)
     """No gate opens later than this much belt travel, nor later than half its reach."""
     ramp_mm_s2: float = Field(1000, ge=0, le=100_000)
-    """The belt's hardest braking or start. Without an encoder, neighbours are kept clear by its effect."""
+    """The belt's hardest braking or start; 0 if its speed never changes. Without an encoder, neighbours
+    are kept clear by its effect, and it bounds how far a belt that cannot be seen may stray."""
     end_takes: Labels = Field(default_factory=lambda: [REJECT])
     """What may run off the end of the belt. A label with nowhere to go is rejected."""
     accept_risk: Literal["rejects_pass_on_failure"] | None = None
@@ -135,10 +137,17 @@ class SorterSettings(Settings):
     """`native`: belt travel for each edge of the encoder (four a line); negative if it counts down."""
     inputs: list[Input] = Field(default_factory=list)
     """`native`: which of the `bin_full` and `low_air` contacts are wired."""
+    active_low: bool = False
+    """`native`: the outputs switch on at LOW, as most relay modules do. The firmware must be built alike."""
+
+    @property
+    def wire(self) -> WireProtocol:
+        spelt_out = self.protocol != "text" or any(gate.open for gate in self.gates)
+        return PROTOCOLS[self.protocol] if spelt_out else SKETCH
 
     @property
     def baud_rate(self) -> int:
-        return self.baud or PROTOCOLS[self.protocol].baud
+        return self.baud or self.wire.baud
 
     @property
     def is_tcp(self) -> bool:
@@ -152,7 +161,8 @@ class SorterSettings(Settings):
 
     @property
     def outputs(self) -> dict[str, int]:
-        first = PROTOCOLS[self.protocol].first_output
+        """A place in the list stands in only where nothing is wired: `check_wiring` refuses that."""
+        first = self.wire.first_output
         return {g.name: n if g.output is None else g.output for n, g in enumerate(self.gates, first)}
 
     @property
@@ -174,6 +184,28 @@ class SorterSettings(Settings):
 
     def is_device_timed(self, gate: GateSettings) -> bool:
         return gate.device_timed or (self.protocol == "text" and bool(gate.open) and not gate.close)
+
+    def host_closes(self, gate: GateSettings) -> bool:
+        """It stays open if the link fails in mid-pulse."""
+        return not (self.wire.ends_pulses or self.is_device_timed(gate))
+
+    def check_wiring(self) -> None:
+        """Refuse to fire gates whose outputs would change with their order in the config."""
+        if self.protocol == "text" and self.wire is not SKETCH and not all(gate.open for gate in self.gates):
+            raise BeltsortError(
+                "Some gates spell out their `open`, and some do not.",
+                'Give each one, such as open: "ON {output}\\n", close: "OFF {output}\\n".',
+            )
+        unwired = [
+            f"`output: {self.outputs[gate.name]}` to {gate.name}"
+            for gate in self.gates
+            if gate.output is None and (not gate.open or "{output}" in gate.open + (gate.close or ""))
+        ]
+        if unwired and self.port != "sim":
+            raise BeltsortError(
+                "Each gate must name its output, so that no edit of the list makes it fire another valve.",
+                f"If they are wired in the order of the list, add {', '.join(unwired)}.",
+            )
 
     def check_for_run(self, taught: Collection[str]) -> None:
         """Refuse what only a running line cannot do with."""
@@ -199,6 +231,7 @@ class SorterSettings(Settings):
                 "Use protocol `native`, or `modbus` with a heartbeat_coil; or give good parts a gate, with "
                 "`end_takes: [reject]`; or set `sorter.accept_risk: rejects_pass_on_failure`.",
             )
+        self.check_wiring()
 
     @model_validator(mode="after")
     def _check_gates(self) -> SorterSettings:
@@ -208,7 +241,7 @@ class SorterSettings(Settings):
         used = [*outputs.values(), *self.modbus.coils]
         if len(set(used)) < len(used):
             raise ValueError(f"output {max(used, key=used.count)} is used twice")
-        allowed = PROTOCOLS[self.protocol].outputs
+        allowed = self.wire.outputs
         for gate in self.gates:
             if outputs[gate.name] not in allowed:
                 raise ValueError(f"gate `{gate.name}`: the outputs are {allowed[0]} to {allowed[-1]}")
@@ -232,6 +265,9 @@ class SorterSettings(Settings):
             ),
             "an encoder, `inputs` and `confirm_ms` need protocol `native`": self.protocol != "native"
             and (self.encoder_mm_per_count or self.inputs or any(gate.confirm_ms for gate in self.gates)),
+            "`active_low` needs protocol `native`; the sketch for `text` has a switch of its own": (
+                self.active_low and self.protocol != "native"
+            ),
             "`encoder_mm_per_count` cannot be 0": self.encoder_mm_per_count == 0,
             "the `native` firmware runs at 115200 baud": self.protocol == "native"
             and self.baud_rate != 115_200,

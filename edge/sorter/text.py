@@ -47,7 +47,7 @@ def _commands(gate: GateSettings, output: int, protocol: str) -> Commands:
     if protocol == "numato":
         relay = "0123456789ABCDEFGHIJKLMNOPQRSTUV"[output]
         return Commands(f"relay on {relay}\r".encode(), f"relay off {relay}\r".encode())
-    texts = (gate.open, gate.close or "") if gate.open else ("ON {output}\n", "OFF {output}\n")
+    texts = gate.open or "", gate.close or ""
     name, number = _printable(gate.name).encode(), str(output).encode()
     return Commands(
         *(t.encode("latin-1").replace(b"{output}", number).replace(b"{gate}", name) for t in texts)

@@ -13,7 +13,6 @@ from dataclasses import replace
 from edge.child import Channel, parent
 from edge.sorter.driver import Driver
 from edge.sorter.port import LinkDown, OpenPort, claim_port
-from edge.sorter.protocols import PROTOCOLS
 from edge.sorter.settings import SorterSettings
 from models.base.errors import BeltsortError
 
@@ -100,7 +99,7 @@ def make_safe(settings: SorterSettings) -> None:
 
 def probe(settings: SorterSettings) -> str:
     """Test the port without firing anything, and say what was found."""
-    if PROTOCOLS[settings.protocol].answers or settings.handshake:
+    if settings.wire.answers or settings.handshake:
         _connect_once(settings, maybe_open=False)
         return f"The {settings.protocol} device on {settings.port} answers."
     with claim_port(settings):

@@ -49,11 +49,15 @@ class Vision:
     """Decides a part when it has reached the datum, or leaves the picture undecided."""
 
     def __init__(self, parts: Sequence[Part], period_s: float, error_mm: float = 0.0) -> None:
-        self._parcels = sorted(parts, key=lambda part: part.footprint.travel_mm)
-        self._places = [part.footprint.travel_mm for part in self._parcels]
+        self._parts = sorted(parts, key=lambda part: part.footprint.travel_mm)
+        self._places = [part.footprint.travel_mm for part in self._parts]
         self._period_s, self._error_mm = period_s, error_mm
         self._random = random.Random(0)
         self._decided = self._seen = 0
+        self.debris: list[Footprint] = []
+        self.coasting = False
+        self.doubt_mm = self.slip_mm = 0.0
+        """`slip_mm` is an error in the travel, of which it knows nothing."""
 
     def forget(self, travel_mm: float) -> None:
         """A new process knows only what is in the picture."""
@@ -63,15 +67,32 @@ class Vision:
         first = bisect_left(self._places, travel_mm - VIEW_MM)
         due, last = bisect_right(self._places, travel_mm), bisect_right(self._places, travel_mm + VIEW_MM)
         decided = [
-            self._measure(self._parcels[index])
+            self._measure(self._parts[index])
             for index in range(self._decided, due)
             if index >= first or index < self._seen
         ]
         self._decided, self._seen = max(self._decided, due), max(self._seen, last)
-        undecided = [part.footprint for part in self._parcels[self._decided : last]]
+        undecided = [self._slipped(part.footprint) for part in self._parts[self._decided : last]]
+        debris = [each for each in self.debris if abs(each.travel_mm - travel_mm) < VIEW_MM]
+        travel_mm += self.slip_mm
         in_view_mm = travel_mm - VIEW_MM + 15, travel_mm + VIEW_MM - 15
-        return decided, BeltState(t, travel_mm, speed_mm_s, self._period_s, False, in_view_mm, undecided)
+        return decided, BeltState(
+            t,
+            travel_mm,
+            speed_mm_s,
+            self._period_s,
+            self.coasting,
+            in_view_mm,
+            undecided,
+            debris,
+            self.doubt_mm,
+        )
+
+    def _slipped(self, footprint: Footprint) -> Footprint:
+        return replace(footprint, travel_mm=footprint.travel_mm + self.slip_mm) if self.slip_mm else footprint
 
     def _measure(self, part: Part) -> Part:
-        place_mm = part.footprint.travel_mm + self._random.uniform(-self._error_mm, self._error_mm)
+        place_mm = (
+            part.footprint.travel_mm + self.slip_mm + self._random.uniform(-self._error_mm, self._error_mm)
+        )
         return replace(part, footprint=replace(part.footprint, travel_mm=place_mm))

@@ -22,9 +22,14 @@ def build(*command: object) -> None:
 
 
 @functools.cache
+def _firmware(sketch: str, active_low: bool) -> Path:
+    build("make", "-C", FIRMWARE, f"BUILD={BUILD.name}", f"SKETCH={sketch}", f"ACTIVE_LOW={active_low:d}")
+    return Path(BUILD.name, f"{sketch}-{active_low:d}.elf")
+
+
+@functools.cache
 def _library(exact: bool) -> Path:
     if exact:
-        build("make", "-C", FIRMWARE, f"BUILD={BUILD.name}")
         build(
             "gcc",
             "-O2",
@@ -53,13 +58,15 @@ def _library(exact: bool) -> Path:
 class Board:
     """`exact` runs the real binary in simavr. `rate` is the speed of its resonator against true time."""
 
-    def __init__(self, exact: bool, rate: float = 1.003) -> None:
+    def __init__(
+        self, exact: bool, rate: float = 1.003, sketch: str = "beltsort", active_low: bool = False
+    ) -> None:
         with tempfile.NamedTemporaryFile(dir=BUILD.name) as copy:  # each load of a copy is a new board
             shutil.copy(_library(exact), copy.name)
             self._board = ctypes.CDLL(copy.name)
         self._board.board_run.argtypes = [ctypes.c_double] * 2
         self._board.board_turn.argtypes = [ctypes.c_double]
-        self._board.board_open(str(Path(BUILD.name, "beltsort.elf")).encode())
+        self._board.board_open(bytes(_firmware(sketch, active_low)) if exact else b"")
         self._rate, self._step_s = rate, 5e-6 if exact else 8e-5
         self._bytes, self._edges = ctypes.create_string_buffer(QUEUE), (ctypes.c_double * (3 * QUEUE))()
         self.edges: list[tuple[float, int, bool]] = []

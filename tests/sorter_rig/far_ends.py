@@ -5,6 +5,7 @@ import struct
 
 from edge.sorter.modbus import rtu_frame
 from edge.sorter.settings import SorterSettings
+from edge.sorter.sketch import signed
 from edge.sorter.text import commands_of
 
 PLC_WATCHDOG_S, PLC_ANSWER_S = 0.35, 0.002
@@ -63,6 +64,35 @@ class Sketch(Outputs):
                     self.run(self._wire_t)
                     self.set(*self._actions[self._line], self._wire_t)
                 self._line = b""
+
+
+class GatesSketch(Outputs):
+    """As deploy/firmware/gates, but quick enough for a campaign."""
+
+    def __init__(self, settings: SorterSettings) -> None:
+        super().__init__(settings)
+        self._gates = {output: gate for gate, output in enumerate(settings.outputs.values())}
+        self._begun, self._said, self._wire_t, self.speaks_t = b"", b"", 0.0, math.inf
+
+    def hear(self, content: bytes, now: float) -> None:
+        self._wire_t = t = max(self._wire_t, now) + len(content) * 10 / self.settings.baud_rate
+        *lines, self._begun = (self._begun + content).split(b"\n")
+        super().run(t)
+        for line in (line for line in lines if signed(line[:-5].decode("latin-1")) == line + b"\n"):
+            word, *numbers = line.split()[:-1]
+            if word == b"STOP":
+                self.reset()
+            elif word == b"PULSE":
+                self.set(gate := self._gates[int(numbers[0])], True, t)
+                self._ends_t[gate] = max(self._ends_t.get(gate, t), t + int(numbers[1]) / 1000)
+            self._said, self.speaks_t = self._said + b"OK %s\r\n" % line[-4:], t + 0.001
+
+    def run(self, now: float) -> bytes:
+        super().run(now)
+        if now < self.speaks_t:
+            return b""
+        said, self._said, self.speaks_t = self._said, b"", math.inf
+        return said
 
 
 class Plc(Outputs):

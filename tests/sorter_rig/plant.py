@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from edge.faults import FaultBoard
 from edge.parts import Outcome, Part
-from edge.routing.alarms import belt_unchecked
+from edge.routing.alarms import after_a_kill
 from edge.routing.router import Router, Routing
 from edge.sim.sorter import fall
 from edge.sorter.device import Order
@@ -144,8 +144,9 @@ class Plant:
         assert router
         if signal == "sigterm":
             router.halt()
-        elif self.settings.end_is_good:  # a station keeps this on disk while it runs
-            self.faults.report(belt_unchecked(self.settings))
+        else:  # a station keeps these on disk while it runs
+            for fault in after_a_kill(self.settings):
+                self.faults.report(fault)
         if signal == "sigkill_all":
             self.cable.driver = None
             self.run(EXEC_STOP_POST_S)

@@ -9,11 +9,14 @@ from beltsort.wiring import load_geometry
 from calibration.budget import belt_findings, pace_findings, pace_of
 from calibration.findings import Finding, failure, judged
 from calibration.survey import Survey, survey
+from calibration.yields import yield_finding
 from edge.calibration import load_calibration
-from edge.sorter.settings import SorterSettings
+from edge.parts import Part
+from edge.sorter.settings import REJECT, SorterSettings
 from edge.sorter.timer import probe
 from edge.vision.geometry import Geometry
 from models.base.errors import BeltsortError
+from models.geometry import measure
 from models.model import Model, has_model, load_model
 
 LIVE_S, CLIP_S = 5.0, 30.0
@@ -84,6 +87,11 @@ def _check_sorter(sorter: SorterSettings, model: Model | None) -> Iterator[Findi
             )
     except BeltsortError as error:
         yield failure("sorter", error)
+    if kept_open := [
+        gate.name for gate in sorter.gates if sorter.host_closes(gate) and REJECT not in gate.takes
+    ]:
+        reading = f"a cable that fails in mid-pulse leaves {', '.join(kept_open)} open"
+        yield Finding("pulses", reading, "note", "Let the device end each pulse: see docs/sorters.md.")
     try:
         if sorter.port == "sim":
             yield Finding("port", "the virtual sorter, which `run` starts")
@@ -111,9 +119,11 @@ def _check_running(
     found: Survey, sorter: SorterSettings, model: Model | None, speed_mm_s: float | None
 ) -> Iterator[Finding]:
     recognise_s, scale = 0.0, found.snapshot.geometry.mm_per_px
+    labels: list[str | None] = []
     if model and found.parts:
         started = time.thread_time()
-        known = sum(model.recogniser.recognise(part.views)[0].label is not None for part in found.parts)
+        labels = [model.recogniser.recognise(part.views)[0].label for part in found.parts]
+        known = sum(map(bool, labels))
         recognise_s = (time.thread_time() - started) / len(found.parts)
         yield judged(
             "recognition",
@@ -125,7 +135,7 @@ def _check_running(
         backwards = belt.travel_px < 0
         advice = "Mend belt.direction, or run: beltsort calibrate roi"
         yield judged("direction", f"{'against ' * backwards}{belt.direction}", not backwards, advice)
-        yield from belt_findings(found, sorter.encoder_mm_per_count is not None)
+        yield from belt_findings(found, sorter)
     elif not (speed_mm_s and scale):
         advice = "Run it with parts on it; or, with a scale, give the planned speed with --speed."
         yield Finding(
@@ -139,3 +149,15 @@ def _check_running(
         yield Finding("timing", "--speed needs a scale, so this is at the speed seen", "note")
     pace = pace_of(found, speed_mm_s / scale if speed_mm_s and scale else None, recognise_s)
     yield from pace_findings(pace, sorter, scale, found.part_count * found.fps / len(found.times))
+    if labels and scale and sorter.gates:
+        yield yield_finding(_feed(found, labels, scale), sorter, pace.speed_px_s * scale, found.fps)
+
+
+def _feed(found: Survey, labels: list[str | None], mm_per_px: float) -> list[Part]:
+    parts = [Part(number, each, None, "touching", 0, 0) for number, each in enumerate(found.flawed)]
+    for seen, label in zip(found.parts, labels, strict=True):
+        length_mm, width_mm = (size_px * mm_per_px for size_px in measure(seen.views[0].mask))
+        parts.append(
+            Part(len(parts), seen.footprint, label, None if label else "unknown", length_mm, width_mm)
+        )
+    return parts

@@ -98,6 +98,8 @@ def trial(session: Session, gate: GateSettings) -> None:
     """Runs the real line with one gate that takes every part, so that every real delay is in it."""
     _scale(session)
     keyboard = Keyboard()
+    if session.config.sorter.port:
+        session.config.sorter.check_wiring()
     _say(f"Gate {gate.name} will OPEN for every part. Is everyone clear of it? Type yes to start.")
     if keyboard.line(wait=True) not in ("y", "yes"):
         raise BeltsortError("Nothing was fired.", "Type yes to start the trial.")
@@ -109,6 +111,7 @@ def trial(session: Session, gate: GateSettings) -> None:
         Model("trial", "trial", _AnyPart()),
     )
     line, link = build_line(session.config, setup, live=session.footage.live), session.footage.link()
+    _say("Every gate should be SHUT now. If they are open, they are active-low: see docs/sorters.md.")
     _say("Feed single parts. If the gate misses their middle, type `5 early` or `5 late`, in mm. Enter ends.")
     with suppress(EOFError, KeyboardInterrupt):
         for frame in session.footage.stream():

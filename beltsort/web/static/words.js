@@ -10,6 +10,7 @@ export const REASONS = {
   unrouted: ["No bin", "No gate takes its kind."],
   too_close: ["Too close", "Its gate would have swept a neighbour too."],
   too_late: ["Too late", "It reached its gate before the gate could open."],
+  travel_unsure: ["Place unsure", "The belt's travel was not measured all the way to its gate."],
 };
 
 /** Their pictures may not show one whole part. */

@@ -10,6 +10,10 @@
 #error "The pins are those of an ATmega328P: choose Uno or Nano."
 #endif
 
+#ifndef ACTIVE_LOW
+#define ACTIVE_LOW 0  // 1 for a relay module that switches on at LOW; then set sorter.active_low too
+#endif
+
 const uint8_t VERSION = 1, GATES = 8, SLOTS = 32;
 const uint8_t ENCODER_A_PIN = 2, ENCODER_B_PIN = 3, FIRST_GATE_PIN = 4;
 const uint8_t READY_PIN = 12;  // not 13, which the bootloader blinks
@@ -62,14 +66,16 @@ uint32_t read_count() {
   return counts_down ? -count : count;
 }
 
+void set_output(uint8_t pin, bool on) { digitalWrite(pin, on != ACTIVE_LOW); }
+
 void set_gate(uint8_t gate, bool open) {
   is_open[gate] = open;
-  digitalWrite(FIRST_GATE_PIN + gate, open);
+  set_output(FIRST_GATE_PIN + gate, open);
 }
 
 void go_safe() {
   session = 0;
-  digitalWrite(READY_PIN, LOW);
+  set_output(READY_PIN, false);
   for (uint8_t gate = 0; gate < GATES; gate++) set_gate(gate, false);
   memset(states, EMPTY, SLOTS);
   memset(sequence_bits, 0, SLOTS);
@@ -110,13 +116,13 @@ void answer_poll() {
   uint32_t now_us = micros();
   if (session && in.poll.session == session) {
     polled_us = now_us;
-    digitalWrite(READY_PIN, in.poll.ready);
+    set_output(READY_PIN, in.poll.ready);
     for (uint8_t slot = 0; !in.poll.armed && slot < SLOTS; slot++)
       if (states[slot] == WAITING) states[slot] = CANCELLED;
   }
   if (left_to_send) return;
   out.status = {'S', VERSION, session, in.poll.number, now_us, read_count(), 0, confirmations, {}};
-  out.status.inputs = PINC >> 1 & 3;
+  out.status.inputs = (PINC >> 1 & 3) | ACTIVE_LOW << 2;
   left_to_send = sizeof(out) + 2;
 }
 
@@ -183,8 +189,8 @@ void send_next_byte() {
 
 void setup() {
   wdt_enable(WDTO_60MS);  // if this program hangs, the reset turns the outputs off
+  go_safe();  // before the pins drive, so that no relay clicks
   for (uint8_t pin = FIRST_GATE_PIN; pin <= READY_PIN; pin++) pinMode(pin, OUTPUT);
-  go_safe();
   const uint8_t inputs[] = {ENCODER_A_PIN, ENCODER_B_PIN, CONFIRM_PIN, BIN_FULL_PIN, LOW_AIR_PIN};
   for (uint8_t pin : inputs) pinMode(pin, INPUT_PULLUP);
   attachInterrupt(digitalPinToInterrupt(ENCODER_A_PIN), on_encoder_edge, CHANGE);

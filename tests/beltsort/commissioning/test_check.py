@@ -9,7 +9,7 @@ NUTS = {"kinds": ("nut",), "seconds": 4, "loaded": True, "in_view": 4, "individu
 
 
 def sections(distance_mm, **sorter):
-    gate = {"name": "nuts", "takes": ["nut"], "distance_mm": distance_mm}
+    gate = {"name": "nuts", "takes": ["nut"], "distance_mm": distance_mm, "output": 1}
     return {"belt": {"mm_per_px": 0.5}, "sorter": {"gates": [gate], **sorter}}
 
 
@@ -24,7 +24,7 @@ def test_a_sound_line_passes_with_no_gate_opened_and_a_wrong_scale_is_caught(cli
         configure(**wired | {"belt": {"mm_per_px": 1.0}})
         assert "FAIL  recognition" in cli("check", clip(**NUTS), ok=False)
     assert sorter.openings == []
-    assert "Ready" in said
+    assert "Ready" in said and re.search(r"yield +(\d+) of the \1 good parts", said)
     assert int(re.search(r"whole in (\d+) frames", said)[1]) == pytest.approx((240 - 14) / 6, abs=3)
 
 

@@ -24,7 +24,7 @@ TRUE_MM = 180 * 2.75 - 170
 
 
 def line(distance_mm=300, port=None, **belt):
-    gate = {"name": "keys", "takes": ["reject"], "distance_mm": distance_mm}
+    gate = {"name": "keys", "takes": ["reject"], "distance_mm": distance_mm, "output": 1}
     return {"belt": {"mm_per_px": 0.5, **belt}, "sorter": {"gates": [gate], "port": port, "end_takes": []}}
 
 

@@ -11,8 +11,8 @@ from edge.sorter.settings import SorterSettings
 from tests.running_line import RunningLine
 
 GATES = [
-    {"name": "first", "takes": ["screw"], "distance_mm": 300},
-    {"name": "second", "takes": ["coin"], "distance_mm": 400},
+    {"name": "first", "takes": ["screw"], "distance_mm": 300, "output": 1},
+    {"name": "second", "takes": ["coin"], "distance_mm": 400, "output": 2},
 ]
 
 
@@ -24,8 +24,9 @@ def model_file(tmp_path_factory):
 
 
 @pytest.fixture
-def sorter():
-    with VirtualSorter(SorterSettings.model_validate({"gates": GATES})) as sorter:
+def sorter(request):
+    gates = getattr(request, "param", GATES)
+    with VirtualSorter(SorterSettings.model_validate({"gates": gates})) as sorter:
         yield sorter
 
 

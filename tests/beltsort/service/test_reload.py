@@ -56,9 +56,9 @@ def test_sighup_takes_a_good_config_and_keeps_the_old_for_a_bad_one(tmp_path, co
 
 
 def gates(*takes):
-    names = "first", "second"
     return [
-        {"name": name, "takes": labels, "distance_mm": 300} for name, labels in zip(names, takes, strict=True)
+        {"name": name, "takes": labels, "distance_mm": 300, "output": output}
+        for name, labels, output in zip(("first", "second"), takes, (1, 2), strict=True)
     ]
 
 

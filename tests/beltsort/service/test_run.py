@@ -64,6 +64,7 @@ def test_an_roi_outside_the_frame_ends_the_run(configure, beltsort):
     assert "640×360" in beltsort("run", ok=False).stderr
 
 
+@pytest.mark.parametrize("sorter", [[SLOW_GATE]], ids=["slow gate"], indirect=True)
 def test_sigterm_closes_the_gates_and_parts_on_their_way_are_recorded(configure, sorter, start):
     configure(sorter={"gates": [SLOW_GATE]})
     line = start()
@@ -145,7 +146,7 @@ def test_a_data_dir_that_can_hold_no_socket_is_a_warning(tmp_path, configure, so
 
 
 def test_a_killed_line_whose_good_parts_run_off_the_end_starts_again_latched(tmp_path, configure, start):
-    gates = [{"name": "first", "takes": ["reject"], "distance_mm": 300}]
+    gates = [{"name": "first", "takes": ["reject"], "distance_mm": 300, "output": 1}]
     risk = {"end_takes": ["screw", "coin"], "accept_risk": "rejects_pass_on_failure"}
     configure(sorter={"gates": gates, **risk}, sim={"speed_mm_s": 0})
     for ending, latched in ("terminate", []), ("kill", ["belt_unchecked"]):

@@ -107,6 +107,7 @@ def test_the_unit_is_valid_and_well_sandboxed(unit):
     subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=30", UNIT], check=True)
 
 
+@pytest.mark.parametrize("sorter", [[SLOW_GATE]], ids=["slow gate"], indirect=True)
 def test_start_watchdog_restart_and_stop(tmp_path, configure, sorter, systemctl):
     def show(name):
         return systemctl("show", "--value", "-p", name)

@@ -6,6 +6,7 @@ from edge.parts import Footprint, Part
 from edge.routing.router import Router
 from edge.sorter.settings import SorterSettings
 from tests.sorter_rig.ride import Ride
+from tests.sorter_rig.yields import could_be_sorted, feed, layout
 
 LAMP = Fault("lamp", "It is dark.", "Mend it.")
 NUTS = {"name": "nuts", "takes": ["nut"], "distance_mm": 300}
@@ -68,21 +69,99 @@ def test_two_jets_of_a_row_fire_in_the_same_millisecond():
 
 
 @pytest.mark.parametrize("labels", [("nut", "screw"), ("screw", "nut")])
-def test_a_part_that_passes_a_gate_as_it_fires_is_rejected_with_the_other(labels):
-    ride = Ride(sorter(NUTS, SCREWS), parts((labels[0], 100), (labels[1], 118))).go_to_the_end()
+def test_two_kinds_side_by_side_are_both_withheld(labels):
+    ride = Ride(sorter(NUTS, SCREWS), parts((labels[0], 100), (labels[1], 105, 10, 60))).go_to_the_end()
     assert ride.story == [(None, "too_close")] * 2
     assert ride.pulses == []
 
 
-def test_a_reject_keeps_its_reason_when_it_crowds_a_good_part_out():
-    ride = Ride(sorter(NUTS), parts(("nut", 100), (None, 115))).go_to_the_end()
-    assert ride.story == [(None, "too_close"), (None, "unknown")]
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_pulse_moves_off_centre_to_miss_a_stranger(side):
+    ride = Ride(sorter(NUTS), parts(("nut", 100), (None, 100 + 15 * side))).go_to_the_end()
+    assert ride.story == [("nuts", None), (None, "unknown")]
+    assert ride.bins(by_edge=True) == ride.bins() == ["nuts", None]
+
+
+def test_a_stranger_in_an_unbroken_file_costs_only_its_own_neighbours():
+    belt = parts(
+        *[(None if n == 50 else "nut", 100 + 22 * n + {49: 11, 51: -11}.get(n, 0)) for n in range(100)]
+    )
+    ride = Ride(sorter(NUTS), belt).go_to_the_end()
+    assert [n for n, (gate, _) in enumerate(ride.story) if not gate] == [49, 50, 51]
+    assert ride.bins(by_edge=True)[50] is None
 
 
 def test_crowded_parts_are_caught_by_a_reject_gate_before_their_own():
-    ride = Ride(sorter(OUT | {"distance_mm": 150}, NUTS, SCREWS), parts(("nut", 100), ("screw", 118)))
+    ride = Ride(sorter(OUT | {"distance_mm": 150}, NUTS, SCREWS), parts(("nut", 100), ("screw", 108, 10, 60)))
     assert ride.go_to_the_end().story == [("out", "too_close")] * 2
     assert ride.bins() == ["out", "out"]
+
+
+def test_a_part_that_an_earlier_gate_sweeps_into_a_bin_that_takes_it_is_recorded_there():
+    mixed = NUTS | {"name": "mixed", "takes": ["key", "nut"], "distance_mm": 200}
+    ride = Ride(sorter(NUTS, mixed), parts(("key", 100), ("nut", 105, 10, 60), ("nut", 200))).go_to_the_end()
+    assert ride.story == [("mixed", None), ("mixed", None), ("nuts", None)]
+    assert ride.bins() == ["mixed", "mixed", "nuts"]
+
+
+def test_debris_blocks_a_gate_long_after_it_has_left_the_view():
+    ride = Ride(sorter(NUTS), parts(("nut", 100), ("nut", 200)))
+    ride.vision.debris = [Footprint(102, 1, 1, (60, 62))]
+    assert ride.go_to_the_end().story == [(None, "too_close"), ("nuts", None)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "outcome"), [({}, (None, "travel_unsure")), ({"ramp_mm_s2": 0}, ("nuts", None))]
+)
+def test_a_belt_that_cannot_be_seen_sorts_only_if_its_speed_is_known_to_be_constant(keys, outcome):
+    ride = Ride(sorter(NUTS, **keys), parts(("nut", 100))).go(0.4)
+    ride.vision.coasting = True
+    assert ride.go_to_the_end().story == [outcome]
+    assert fault_names(ride) == ([] if keys else ["travel_unsure"])
+
+
+@pytest.mark.parametrize("slip_mm", [-49, 49])
+@pytest.mark.parametrize("lost_s", [0.15, 0.5])
+def test_a_file_that_is_matched_one_part_off_after_lost_frames_fills_no_wrong_bin(slip_mm, lost_s):
+    belt = parts(*[("nut" if n % 2 else None, 50 * n) for n in range(1, 40)])
+    ride = Ride(sorter(NUTS), belt, 290).go(2).go(lost_s, seen=False)
+    ride.vision.slip_mm = slip_mm
+    ride.go_to_the_end()
+    assert {part.label for part, gate in zip(belt, ride.bins(by_edge=True), strict=True) if gate} == {"nut"}
+    assert ride.story[-1] == ("nuts", None)
+
+
+def test_the_visions_own_doubt_withholds_the_parts_on_their_way_and_no_later_ones():
+    ride = Ride(sorter(NUTS), parts(("nut", 100), (None, 150), ("nut", 400))).go(0.4)
+    ride.vision.doubt_mm = 50
+    assert ride.go_to_the_end().story == [(None, "travel_unsure"), (None, "unknown"), ("nuts", None)]
+
+
+def test_unchecked_belt_cannot_be_reset_while_nothing_checks_it():
+    ride = Ride(reject_layout(protocol="text"), parts(("nut", 100))).go(1)
+    ride.faults.report(LAMP)
+    assert ride.go(0.5).faults.reset() == []
+    assert ride.go(1, 0).faults.reset() == []
+    ride.faults.clear("lamp")
+    assert [fault.name for fault in ride.go(0.2, 0).faults.reset()] == ["belt_unchecked"]
+
+
+@pytest.mark.parametrize(("protocol", "confirmed"), [("text", True), ("native", True), ("lcus", False)])
+def test_an_outcome_says_whether_the_sorter_confirmed_its_pulse(protocol, confirmed):
+    ride = Ride(sorter(NUTS, protocol=protocol), parts(("nut", 100))).go_until(lambda ride: ride.pulses)
+    ride.hear(ride.pulses[0].report())
+    assert [(each.gate, each.confirmed) for each in ride.go(0.5).outcomes] == [("nuts", confirmed)]
+
+
+@pytest.mark.parametrize(("gates", "cover"), [("one gate", None), ("one gate", 0.03), ("row of jets", 0.1)])
+def test_it_sorts_nearly_all_that_an_all_knowing_router_could(gates, cover):
+    settings, kinds = layout(gates)
+    belt = feed(600, cover, kinds, seed=2)
+    ride = Ride(settings, belt, 300).go_to_the_end()
+    labels = [part.label for part in belt]
+    sortable = could_be_sorted([part.footprint for part in belt], labels, settings.gates, 300)
+    assert 0.97 * len(sortable) < sum(bool(gate) for gate, _ in ride.story) <= len(sortable)
+    assert all(label for label, gate in zip(labels, ride.bins(by_edge=True), strict=True) if gate)
 
 
 def test_close_parts_of_one_kind_share_a_gate():
@@ -94,8 +173,8 @@ def test_close_parts_of_one_kind_share_a_gate():
 def test_a_pusher_takes_parts_abreast_in_one_stroke_and_none_while_it_recovers():
     belt = parts(("nut", 100), ("nut", 103), ("nut", 400), ("nut", 450), ("nut", 700))
     ride = Ride(sorter(NUTS | {"recovery_ms": 200}), belt).go_to_the_end()
-    assert ride.story == [("nuts", None)] * 2 + [(None, "too_close")] * 2 + [("nuts", None)]
-    assert len(ride.pulses) == 2
+    assert ride.story == [("nuts", None)] * 2 + [("nuts", None), (None, "too_close"), ("nuts", None)]
+    assert len(ride.pulses) == 3
 
 
 def test_the_queue_survives_a_stop_of_a_minute_and_a_reversal():
@@ -153,7 +232,7 @@ def test_a_fault_rejects_the_parts_on_their_way_even_between_two_frames():
 
 
 def test_a_good_gate_never_sweeps_belt_that_was_not_seen():
-    ride = Ride(sorter(NUTS), parts(("nut", -75), ("nut", 0))).go_to_the_end()
+    ride = Ride(sorter(NUTS), parts(("nut", -82), ("nut", 0))).go_to_the_end()
     assert ride.story == [(None, "too_close"), ("nuts", None)]
 
 
@@ -210,10 +289,10 @@ def test_a_reject_gate_clears_the_belt_that_was_not_seen_at_the_start():
     assert fault_names(ride) == []
 
 
-def test_a_good_part_beside_a_reject_goes_with_it():
-    ride = Ride(reject_layout(), parts(("nut", 100), (None, 115))).go_to_the_end()
-    assert ride.story == [("out", "too_close"), ("out", "unknown")]
-    assert ride.bins() == ["out", "out"]
+def test_a_good_part_beside_a_reject_goes_with_it_and_takes_no_other_along():
+    ride = Ride(reject_layout(), parts(("nut", 80), ("nut", 102, 10, 60), (None, 105))).go_to_the_end()
+    assert ride.story == [(None, None), ("out", "too_close"), ("out", "unknown")]
+    assert ride.bins() == [None, "out", "out"]
 
 
 @pytest.mark.parametrize(("protocol", "stops"), [("native", True), ("text", False)])
@@ -246,7 +325,7 @@ def test_the_parts_that_pass_during_a_long_fault_are_forgotten():
     ride = Ride(sorter(NUTS), parts(*[("nut", 100 * n) for n in range(300)]))
     ride.faults.report(LAMP)
     assert ride.go_to_the_end().story == [(None, "fault")] * 300
-    assert len(ride.router._queue.traffic.parts) < 30
+    assert len(ride.router._traffic.parts) < 30
 
 
 @pytest.mark.parametrize(("hang_s", "faults"), [(0.4, []), (1.5, ["belt_unchecked"])])

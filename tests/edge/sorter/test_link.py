@@ -24,7 +24,8 @@ from edge.sorter.timer import make_safe, probe
 from models.base.errors import BeltsortError
 from tests.sorter_rig.board import Board
 
-GATES = [{"name": name, "takes": "nut", "distance_mm": 300, "pulse_ms": 5000} for name in "ab"]
+ON_OFF = {"open": "ON {output}\n", "close": "OFF {output}\n"}
+GATES = [{"name": name, "takes": "nut", "distance_mm": 300, "pulse_ms": 5000} | ON_OFF for name in "ab"]
 SETTINGS = SorterSettings.model_validate({"gates": GATES, "settle_s": 0})
 LINE = """
 import sys, time
@@ -186,7 +187,7 @@ def test_a_device_that_comes_back_under_a_new_name_gets_nothing_stale(tmp_path):
 def test_a_device_that_never_reads_is_a_fault_and_blocks_nothing():
     far_end, near_end = os.openpty()
     tty.setraw(near_end)
-    gates = [GATES[0] | {"open": "x" * 1000}]
+    gates = [GATES[0] | {"open": "x" * 1000, "close": None}]
     keys = {"gates": gates, "settle_s": 0, "port": os.ttyname(near_end), "baud": 4_000_000}
     with SorterLink(SorterSettings.model_validate(keys)) as link:
         loop = Loop(link)

@@ -1,5 +1,6 @@
 """The real link, with its process, against libmodbus."""
 
+import math
 import time
 from pathlib import Path
 
@@ -7,10 +8,13 @@ import pytest
 
 from edge.faults import Fault, FaultBoard
 from edge.parts import Pulse
+from edge.sorter.device import Order
 from edge.sorter.link import SorterLink
 from edge.sorter.settings import SorterSettings
 from edge.sorter.timer import probe
 from models.base.errors import BeltsortError
+from tests.sorter_rig.cable import Cable
+from tests.sorter_rig.far_ends import Plc
 from tests.sorter_rig.modbus_unit import ModbusUnit
 
 pytestmark = pytest.mark.skipif(not Path("/usr/include/modbus").is_dir(), reason="needs libmodbus-dev")
@@ -55,7 +59,7 @@ def test_gates_heartbeat_ready_and_fault(tcp):
 
 @pytest.mark.parametrize(("tcp", "device_timed"), [(False, True), (True, False)])
 def test_a_retry_never_fires_a_gate_twice(tcp, device_timed):
-    with ModbusUnit(tcp, mute_every=2) as unit:
+    with ModbusUnit(tcp, mute_every=3) as unit:
         settings = plc(unit.port, {"device_timed": device_timed}, reply_ms=60)
         with SorterLink(settings) as link:
             assert link.wait_connected(60)
@@ -76,3 +80,25 @@ def test_a_probe_fires_nothing_and_names_a_wrong_address(tcp):
 def test_a_wrong_unit_is_silent():
     with ModbusUnit(tcp=False) as unit, pytest.raises(BeltsortError, match=r"unit 7 .* does not answer"):
         probe(plc(unit.port, device_id=7, reply_ms=20))
+
+
+class SlowPlc(Plc):
+    """It needs 40 ms to answer, and hears nothing meanwhile."""
+
+    def hear(self, content, now):
+        if self.speaks_t == math.inf:
+            super().hear(content, now)
+            self._reply_t += 0.04 * (now > 1)
+
+
+@pytest.mark.parametrize(("reply_ms", "failures"), [(30, {"fault", "too_late"}), (60, {None})])
+def test_a_late_reply_never_passes_for_that_to_the_next_request(reply_ms, failures):
+    settings = plc("/dev/rtu", reply_ms=reply_ms)
+    cable = Cable(settings, SlowPlc(settings))
+    driver = cable.start_driver()
+    for number in range(6):
+        cable.run(1 + 0.43 * number)
+        driver.obey(Order(cable.now, True, (Pulse(number, "a", cable.now + 0.1, 0.15, 0.06),)))
+    cable.run(5)
+    assert {report.failure for report in driver.news.reports} <= failures
+    assert [("too slow" in fault.cause) for fault in driver.news.alarms] == [True] * (reply_ms == 30)

@@ -166,3 +166,16 @@ def test_a_part_that_the_confirmation_sensor_does_not_see_latches_a_fault():
     live(cable, 0.3)
     assert failures(cable) == [None, "fault"]
     assert [(alarm.name, alarm.latches) for alarm in cable.driver.news.alarms] == [("part_unconfirmed", True)]
+
+
+@pytest.mark.parametrize("active_low", [True, False])
+def test_active_low_firmware_rests_high_and_runs_only_under_a_config_that_says_so(active_low):
+    gates = [{"name": "a", "takes": "nut", "distance_mm": 300}]
+    settings = SorterSettings.model_validate({"protocol": "native", "gates": gates, "active_low": active_low})
+    cable = Cable(settings, board := Board(exact=True, active_low=True))
+    cable.start_driver()
+    cable.run(0.85)
+    live(cable, 0.2, Pulse(0, "a", 0.9, 0.02, 0.005))
+    levels = [[level for _, output, level in board.edges if output == each] for each in (0, 1, 8)]
+    assert levels == ([[True, False, True], [True], [True, False]] if active_low else [[True]] * 3)
+    assert fault_names(cable) == ([] if active_low else ["sorter_refused"])

@@ -10,6 +10,8 @@ from edge.sorter.settings import SorterSettings
 from edge.sorter.text import TextDevice
 from tests.sorter_rig.cable import Cable
 
+ON_OFF = {"open": "ON {output}\n", "close": "OFF {output}\n"}
+
 
 class Recorder:
     def __init__(self):
@@ -25,7 +27,7 @@ class Recorder:
 
 def link(*gates, until=0.5, **keys):
     named = [
-        {"name": name, "takes": "nut", "distance_mm": 300} | gate
+        {"name": name, "takes": "nut", "distance_mm": 300} | (gate if "open" in gate else ON_OFF | gate)
         for name, gate in zip("ab", gates, strict=False)
     ]
     cable = Cable(SorterSettings.model_validate({"gates": named, "settle_s": 0} | keys), Recorder())
