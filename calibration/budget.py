@@ -1,6 +1,7 @@
 """Whether the camera, the processor, the gates and the wire can keep up with the belt."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from edge.parts import VIEWS
 from edge.sorter.settings import GateSettings, SorterSettings
 
 LINK_DELAY_S = 0.005
+MOST_TIMING_ERROR_MM, MOST_TIMING_ERROR_S = 3.0, 0.01
+MOST_LATE_S = 0.2
 MOST_LOAD = 0.7
 MOST_COASTING = 0.1
 ASSUMED_PART = 0.15
@@ -106,6 +109,28 @@ def pace_findings(
             judged("wire", reading, capacity > 2 * parts_per_s, "Raise sorter.baud, or send shorter texts.")
         )
     return findings
+
+
+def stream_finding(
+    times: Sequence[float], delays_s: Sequence[float], speed_mm_s: float | None, has_gates: bool
+) -> Finding:
+    """Whether a network camera's delay is steady enough. `delays_s` is empty if it sends no times."""
+    steps_s = np.diff(times)
+    period_s = float(np.median(steps_s)) if steps_s.size else 1.0
+    # A lost frame leaves a whole number of periods, which is no error of timing.
+    uneven_s = np.abs(steps_s - np.maximum(np.round(steps_s / period_s), 1) * period_s)
+    error_s, late_s = (float(np.quantile(each, 0.98)) if len(each) else 0.0 for each in (uneven_s, delays_s))
+    error_mm = error_s * (speed_mm_s or 0)
+    reading = (
+        f"frames are timed {'by the camera' if delays_s else 'as they arrive'}, to {error_s * 1000:.0f} ms"
+    )
+    reading += f" or {error_mm:.1f} mm (aim: under {MOST_TIMING_ERROR_MM:g} mm)" if speed_mm_s else ""
+    reading += f"; they come up to {late_s * 1000:.0f} ms later than the soonest" if delays_s else ""
+    steady = error_mm < MOST_TIMING_ERROR_MM if speed_mm_s else error_s < MOST_TIMING_ERROR_S
+    if steady and late_s < MOST_LATE_S:
+        return Finding("delay", f"steady enough for gates: {reading}")
+    advice = "Use RTSP over a cable of its own, at a constant frame rate, with no B-frames or smart codec."
+    return Finding("delay", f"too unsteady for gates: {reading}", "fail" if has_gates else "note", advice)
 
 
 def least_distance_mm(gate: GateSettings, speed_mm_s: float, decided_mm: float, latency_s: float) -> float:

@@ -130,6 +130,7 @@ class Calibration(Settings):
     direction: Direction | None = None
     mm_per_px: float | None = Field(default=None, gt=0.0005, le=50)
     exposure: Exposure = Field(default_factory=Exposure)
+    focus: float | None = Field(default=None, ge=0, le=65_535)
     gates: dict[str, GateCorrection] = Field(default_factory=dict)
 
     @property
@@ -160,8 +161,9 @@ class Calibration(Settings):
         return [name for name, travel in travels.items() if travel and travel.view != self.view(direction)]
 
     def camera(self, settings: CameraSettings) -> CameraSettings:
-        """The camera's settings, with the calibrated exposure, gain and white balance."""
-        locks = {key: value for key, value in self.exposure if getattr(settings, key) is None}
+        """The camera's settings, with the calibrated exposure, gain, white balance and focus."""
+        found = (*self.exposure, ("focus", self.focus))
+        locks = {key: value for key, value in found if getattr(settings, key) is None}
         return settings.model_copy(update=locks)
 
     def geometry(self, camera: CameraSettings, belt: BeltSettings) -> Geometry:

@@ -44,7 +44,7 @@ def beltsort(tmp_path):
         command = [sys.executable, "-m", "beltsort", *map(str, arguments)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert "Traceback" not in done.stderr, done.stderr
-        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
         return done
 
     return run

@@ -103,7 +103,7 @@ def parts(
     seconds: Seconds = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Learn what the parts look like, where the belt is crowded, tilted or amid machinery."""
+    """Learn what the parts look like. For a belt that is crowded, tilted or amid machinery."""
     from beltsort.jobs.commission.parts import calibrate_parts, parse_box
     from beltsort.jobs.commission.session import open_session
 
@@ -130,7 +130,7 @@ def focus(
     ] = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Show a live sharpness meter, for turning the lens."""
+    """Focus the lens. One with a motor is set and locked; for any other, it shows a sharpness meter."""
     from beltsort.config import load_config
     from beltsort.jobs.commission.picture import show_focus
 
@@ -259,15 +259,39 @@ def forget(
 
 
 @app.command()
-def check(source: Source = None, speed: Speed = None, config_file: ConfigOption = None) -> None:
-    """Check the config, camera, model, port and timing. Says what to fix, and never fires a gate."""
+def check(
+    source: Source = None,
+    speed: Speed = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", description="Also write a text for a bug report, with no secret in it."),
+    ] = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """Check the config, machine, camera, model, port and timing. Says what to fix, and never fires a gate."""
     from beltsort.config import load_config
     from beltsort.jobs.commission import check as checking
-    from calibration.findings import as_text
+    from beltsort.jobs.commission.bug_report import bug_report
+    from beltsort.outputs import BUG_REPORT, check_output
+    from calibration.findings import as_text, failure
+    from models.base.files import write_atomic
 
-    failures = 0
-    for finding in checking.check(load_config(config_file), source, speed):
+    config, findings = None, []
+    try:
+        config = load_config(config_file)
+    except BeltsortError as error:
+        if not report:
+            raise
+        findings.append(failure("config", error))
+        print(as_text(findings))
+    if report:
+        check_output(config, report, BUG_REPORT)
+    for finding in checking.check(config, source, speed) if config else ():
         print(as_text([finding]), flush=True)
-        failures += finding.verdict == "fail"
+        findings.append(finding)
+    if report:
+        write_atomic(report, bug_report(config, findings).encode(errors="replace"))
+        print(f"Wrote {report}. It names your paths, labels and hosts, and holds no password or token.")
+    failures = sum(finding.verdict == "fail" for finding in findings)
     print(f"\n{failures} to fix." if failures else "\nReady: beltsort run")
     raise typer.Exit(1 if failures else 0)

@@ -44,6 +44,7 @@ class Page:
         self._server = BackgroundChild("beltsort.web.server")
         self._listener: socket.socket | None = None
         self._token: str | None = None
+        self._on_loopback = False
         self._closing = threading.Event()
         if config.web.listen:
             self._listen(config.web.listen)
@@ -53,7 +54,7 @@ class Page:
         if self._lesson and config.samples_dir != self._config.samples_dir:
             self._lesson.stop()
         self._config = config
-        self._server.tell((config, self._token))
+        self._server.tell((config, self._token, self._on_loopback))
 
     def take(self, step: Step) -> None:
         if step.frame:
@@ -114,14 +115,16 @@ class Page:
             return
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
-        if self._config.web.names or not bound.is_loopback:
-            path = self._config.data_dir / TOKEN_FILE
-            try:
-                self._token = _token(path)
-            except (OSError, ValueError) as error:
+        self._on_loopback = bound.is_loopback and not self._config.web.names
+        path = self._config.data_dir / TOKEN_FILE
+        try:
+            self._token = _token(path)
+        except (OSError, ValueError) as error:
+            if not self._on_loopback:  # there the line's own users can do without
                 listener.close()
                 self._warn(f"The page has no token: {error}.", f"Delete {path}, and a new one is made.")
                 return
+        if not self._on_loopback:
             log.info("The page's token is in %s.", path)
         host = socket.gethostname() if bound.is_unspecified else f"[{host}]" if bound.version == 6 else host
         self.url, self._listener, self.warning = f"http://{host}:{port}/", listener, None
@@ -144,7 +147,7 @@ class Page:
 def _token(path: Path) -> str:
     if not path.exists() or not path.stat().st_size:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        path.touch(0o600)
         path.chmod(0o600)
         path.write_text(secrets.token_urlsafe(18) + "\n")
     token = path.read_text("utf-8-sig").strip()

@@ -11,6 +11,8 @@ from pathlib import Path
 from beltsort.config import Config, load_config
 from beltsort.service.systemd import notify
 from beltsort.wiring import Setup, load_setup
+from edge.calibration import load_calibration
+from edge.cameras.sources import is_on_network
 from models.base.errors import BeltsortError
 
 
@@ -28,8 +30,22 @@ def runnable_setup(config: Config) -> Setup:
                 f"The config has gates, but there is no {' and no '.join(missing)}.",
                 "\n".join(f"For the {need}: {remedy}" for need, remedy in missing.items()),
             )
+        require_known_delay(config)
         setup.sorter.check_for_run(setup.model.labels if setup.model else ())
     return setup
+
+
+def require_known_delay(config: Config) -> None:
+    """A network camera shows the belt tenths of a second late, and its stream does not say how late."""
+    if not is_on_network(config.camera.source):
+        return
+    corrections = load_calibration(config.calibration_dir).gates
+    corrected = {name for name, correction in corrections.items() if correction.extra_lead_ms}
+    if unknown := [g.name for g in config.sorter.gates if g.lead_ms is None and g.name not in corrected]:
+        raise BeltsortError(
+            f"The network camera's delay is not known for {', '.join(unknown)}, which would open too late.",
+            "For each gate, run: beltsort calibrate gate NAME --trial; or include the delay in its lead_ms.",
+        )
 
 
 def fixed_while_running(config: Config, setup: Setup) -> dict[str, object]:

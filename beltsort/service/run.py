@@ -34,7 +34,7 @@ from edge.journal.writer import Journal
 from edge.parts import Sink, Step
 from edge.sorter.link import SorterLink
 from edge.sorter.settings import SorterSettings
-from models.base.errors import BeltsortError
+from models.base.errors import BeltsortError, without_passwords
 
 log = logging.getLogger(__name__)
 CONNECT_PATIENCE_S = 35.0
@@ -120,7 +120,7 @@ def _announce(station: Station) -> None:
     config, model = station.config, station.setup.model
     log.info(
         "Source %s, recipe %s, model %s.",
-        config.camera.source,
+        without_passwords(config.camera.source),
         config.recipe,
         model.name if model else "none",
     )

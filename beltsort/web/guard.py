@@ -4,11 +4,13 @@ import hmac
 import ipaddress
 import re
 import socket
-from collections.abc import Sequence
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from beltsort.config import Config
+from beltsort.web.accounts import is_own_user
 
 HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?", re.ASCII)
 HEADERS = {
@@ -28,14 +30,15 @@ def refusal(status: int, cause: str, remedy: str) -> Response:
 class Guard:
     """The token travels in a header: a browser would hand a cookie to every port of the box."""
 
-    def __init__(self, app: ASGIApp, token: str | None, names: Sequence[str]) -> None:
+    def __init__(self, app: ASGIApp, config: Config, token: str | None, on_loopback: bool) -> None:
         self._app = app
-        self._token = token
-        self._names = {name.lower() for name in names}
+        self._token, self._on_loopback = token, on_loopback
+        self._names = {name.lower() for name in config.web.names}
+        self._data_dir = config.data_dir
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        admitted = self._has_token(headers)
+        admitted = self._has_token(headers) or (self._on_loopback and self._admits_locally(scope))
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -63,12 +66,19 @@ class Guard:
             return refusal(403, "Another website may not use this line.", "Open the line's own page.")
         if not admitted and not is_asset:
             remedy = "Send `Authorization: Bearer TOKEN`. The token is in the file web-token in data_dir."
+            remedy += " An account in the line's group needs none." * self._on_loopback
             return refusal(401, "This needs the line's token.", remedy)
         return None
 
+    def _admits_locally(self, scope: Scope) -> bool:
+        """Any account of this machine may watch. Only the line's own may change it with no token."""
+        only_reads = scope["method"] in ("GET", "HEAD") or scope["path"] == "/api/status"
+        ends = scope.get("client"), scope.get("server")
+        return only_reads or (all(ends) and is_own_user(scope["client"], scope["server"], self._data_dir))
+
     def _has_token(self, headers: Headers) -> bool:
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        return self._token is None or (
+        return self._token is not None and (
             scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self._token.encode())
         )
 
@@ -78,7 +88,7 @@ class Guard:
             return False
         name = found[1] or found[2]
         try:
-            return ipaddress.ip_address(name).is_loopback or self._token is not None
+            return ipaddress.ip_address(name).is_loopback or not self._on_loopback
         except ValueError:
             is_host_name = name.split(".")[0] == socket.gethostname().split(".")[0].lower()
-            return name == "localhost" or (self._token is not None and (is_host_name or name in self._names))
+            return name == "localhost" or (not self._on_loopback and (is_host_name or name in self._names))

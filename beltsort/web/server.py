@@ -149,7 +149,7 @@ def _explain(_: Request, error: Exception) -> Response:
 
 def main() -> None:
     line = parent()
-    config, token = next(line.receive(wait=True))
+    config, token, on_loopback = next(line.receive(wait=True))
     site = Site(config)
     answered = -1
 
@@ -167,7 +167,7 @@ def main() -> None:
             os._exit(0)
 
     settings = uvicorn.Config(
-        Guard(site.app, token, config.web.names),
+        Guard(site.app, config, token, on_loopback),
         log_config=None,
         log_level="error",  # what broken clients send must not flood the line's log
         access_log=False,
@@ -185,7 +185,7 @@ def main() -> None:
     for value in line.receive(wait=True):
         if value is None:
             break
-        site.config, _ = value
+        site.config, *_ = value
     os._exit(0)  # no client is waited for
 
 

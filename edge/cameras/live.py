@@ -15,7 +15,7 @@ from edge.ownership import claim
 from models.base.errors import BeltsortError
 
 FIRST_FRAME_S = 5.0
-SLACK = {"exposure_us": 50.0, "gain": 0.15}
+SLACK = {"exposure_us": 50.0, "gain": 0.15, "focus": 0.1}
 """A camera rounds to its own steps: by 5%, or by this much."""
 DRIFT = 2e-4
 """Two crystals disagree by less than this."""
@@ -36,6 +36,9 @@ class LiveCamera(ABC):
 
     fetch_wait_s = 1.0
     """The longest that `_fetch` waits. Any more is a pause of this process, and not the camera's fault."""
+    has_one_owner = True
+    focus_range: tuple[float, float] | None = None
+    """The ends of its travel, if the lens has a motor."""
 
     def __init__(self, name: str, settings: CameraSettings) -> None:
         self.name = name
@@ -44,11 +47,12 @@ class LiveCamera(ABC):
         self._patience_s = max(FIRST_FRAME_S, settings.timeout_s)
         self._fps: float | None = None
         try:
-            self._cleanup.enter_context(claim(name))
+            if self.has_one_owner:
+                self._cleanup.enter_context(claim(name))
             self._start()
             if settings.fps:
                 self._confirm("fps", settings.fps, self._fps)
-            locks = settings.model_dump(include=set(Exposure.model_fields), exclude_none=True)
+            locks = settings.model_dump(include={*Exposure.model_fields, "focus"}, exclude_none=True)
             for key, asked in locks.items():
                 self._confirm(key, asked, self.adjust(key, asked))
         except BaseException:
@@ -62,7 +66,7 @@ class LiveCamera(ABC):
             now = time.monotonic()
             waited_s, asked = waited_s + min(now - asked, self.fetch_wait_s), now
             if waited_s >= self._patience_s:
-                raise self._lost(f"has sent no whole frame for {self._patience_s:g} s")
+                raise self._silence()
         self._patience_s = max(self._settings.timeout_s, 3 / self._fps if self._fps else 0)
         if self._settings.size:
             self._confirm("size", self._settings.size, frame.image.shape[1::-1])
@@ -78,7 +82,7 @@ class LiveCamera(ABC):
 
     @abstractmethod
     def adjust(self, key: str, value: Any = None) -> Any:
-        """Take a key of `Exposure` off automatic, and set it as near as can be to `value`, if one is given.
+        """Take `focus` or a key of `Exposure` off automatic, and set it as near as can be to any `value`.
 
         Returns what the camera reads back, or None if it has no such control.
         """
@@ -96,10 +100,16 @@ class LiveCamera(ABC):
             more = " Over USB, pixel_format: MJPG allows more." if key in ("fps", "size") else ""
             if key in Exposure.model_fields:
                 more = " If it is not in the config, run: beltsort calibrate lighting"
+            elif key == "focus":
+                more = " If it is not in the config, run: beltsort calibrate focus"
             raise BeltsortError(
                 f"{self.name} was asked for {key} {_shown(asked)}, and reads back {_shown(got)}.",
                 advice or f"Set camera.{key} to a value that this camera offers, or remove it.{more}",
             )
+
+    def _silence(self) -> BeltsortError:
+        """Why no frame has come in time, as far as is known."""
+        return self._lost(f"has sent no whole frame for {self._patience_s:g} s")
 
     def _lost(self, what: str) -> BeltsortError:
         return BeltsortError(
@@ -130,10 +140,14 @@ class DeviceClock:
         self._offset_s: float | None = None
         self._old_frames = 0
 
+    @property
+    def is_behind(self) -> bool:
+        return self._old_frames > OLD_FRAMES
+
     def to_host(self, device_s: float, arrived: float) -> float | None:
         """None if the clock cannot be believed."""
         step_s, self._device_s = device_s - self._device_s, device_s
-        if step_s == 0 or self._old_frames > OLD_FRAMES:
+        if step_s == 0 or self.is_behind:
             return None
         if self._offset_s is None or step_s < 0:
             self._offset_s = arrived - device_s

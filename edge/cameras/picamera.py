@@ -17,7 +17,13 @@ from models.base.helper import Helper, LibraryError, system_python
 DEFAULT_SIZE = (1280, 720)
 CONTROL_DELAY_FRAMES = 8
 """A new setting shows in the frames only after those already on their way."""
-CONTROLS = {"exposure_us": "ExposureTime", "gain": "AnalogueGain", "white_balance": "ColourGains"}
+CONTROLS = {
+    "exposure_us": "ExposureTime",
+    "gain": "AnalogueGain",
+    "white_balance": "ColourGains",
+    "focus": "LensPosition",
+}
+MANUAL_FOCUS = 0
 SET_UP_S = 15.0
 ANSWER_S = 1.0
 """What the helper may take beyond the wait for a frame."""
@@ -44,8 +50,10 @@ class PiCamera(LiveCamera):
         value = value if value is not None else self._wait_for("reading", control)
         if value is None:
             return None
-        # Giving a value turns its automatic off; 0 would turn it on.
-        self._ask("set_control", control, round(value) if key == "exposure_us" else value or 1.0)
+        if key == "focus":
+            self._ask("set_controls", {"AfMode": MANUAL_FOCUS, control: float(value)})
+        else:  # giving a value turns its automatic off; 0 would turn it on
+            self._ask("set_controls", {control: round(value) if key == "exposure_us" else value or 1.0})
         got = [self._wait_for("reading", control) for _ in range(CONTROL_DELAY_FRAMES)][-1]
         return tuple(got) if key == "white_balance" and got else got
 
@@ -59,6 +67,8 @@ class PiCamera(LiveCamera):
         controls = {"FrameRate": self._settings.fps} if self._settings.fps else {}
         size = self._settings.size or DEFAULT_SIZE
         self._controls = self._ask("start", size, controls, failure="does not start")
+        if "LensPosition" in self._controls:
+            self.focus_range = tuple(self._ask("range_of", "LensPosition"))
         self._fps = 1e6 / self._wait_for("reading", "FrameDuration")
         self._gaps = GapCounter()
 

@@ -26,8 +26,13 @@ class PiDevice:
         self._camera.start()
         return list(self._camera.camera_controls)
 
-    def set_control(self, name: str, value: Any) -> None:
-        self._camera.set_controls({name: tuple(value) if isinstance(value, list) else value})
+    def range_of(self, control: str) -> list[float]:
+        return [float(end) for end in self._camera.camera_controls[control][:2]]
+
+    def set_controls(self, values: dict[str, Any]) -> None:
+        self._camera.set_controls(
+            {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+        )
 
     def reading(self, name: str, timeout_s: float) -> Any:
         """One entry of the next frame's metadata."""

@@ -24,15 +24,22 @@ LAYOUTS: dict[str, tuple[int, int | None]] = {
     "BGRa": (4, cv2.COLOR_BGRA2BGR),
     "YUV422_": (2, cv2.COLOR_YUV2BGR_YUY2),
     "YCbCr422_": (2, cv2.COLOR_YUV2BGR_YUY2),
+    "UYVY": (2, cv2.COLOR_YUV2BGR_UYVY),
     **{name: (1, code) for name, code in BAYER.items()},
 }
 """Values to a pixel, and the conversion to grey or BGR."""
+OTHER_NAMES = {
+    **dict.fromkeys(["YUV422_8_UYVY", "YUV422Packed", "YCbCr422_8_CbYCrY", "YCbCr601_422_8_CbYCrY"], "UYVY8"),
+    **dict.fromkeys(["YUV422_YUYV_Packed", "YCbCr601_422_8"], "YUV422_8"),
+    "RGBA8Packed": "RGBa8",
+    "BGRA8Packed": "BGRa8",
+}
 NAME = re.compile(f"({'|'.join(LAYOUTS)})(8|10|12|14|16)(p|Packed|)")
 
 
 def to_picture(raw: np.ndarray, pixel_format: str, width: int, height: int, padding_x: int = 0) -> Picture:
     """Always a copy, since the camera fills `raw` again. Deeper formats keep their top 8 bits."""
-    name = NAME.fullmatch(pixel_format)
+    name = NAME.fullmatch(OTHER_NAMES.get(pixel_format, pixel_format))
     if not name:
         raise BeltsortError(
             f"The camera sends {pixel_format}, which beltsort cannot read.",

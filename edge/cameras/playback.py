@@ -5,35 +5,47 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
-import cv2
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from edge.cameras.camera import Frame
+from edge.cameras.decoded import DECODER_OPTIONS, MOST_PIXELS, Pictures
 from edge.cameras.recording import Stamp, read_stamp
 from models.base.errors import BeltsortError
-from models.base.pictures import Picture, as_colour, as_grey, list_pictures, read_picture
+from models.base.pictures import as_colour, as_grey, list_pictures, read_picture, refuse_unread_photo
 
 log = logging.getLogger(__name__)
-TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+UNTIMED_FORMATS = ("h264", "hevc", "vvc", "m4v", "mjpeg", "mpjpeg", "jpeg_pipe", "mpegvideo", "obu", "av1")
+"""Bare streams, for whose frames FFmpeg makes up times."""
 
 
 class VideoFile:
     """Upright frames, the first at t = 0. A damaged file plays as far as it can, and says so."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        """`fps` counts only for a file that has no times of its own."""
         self._path = path
+        refuse_unread_photo(path)
         try:
-            self._container = av.open(path)
+            self._container = av.open(path, options={"protocol_whitelist": "file", **DECODER_OPTIONS})
         except av.FFmpegError as error:
             raise self._unreadable(str(error.strerror)) from error
         if not self._container.streams.video:
             self.close()
             raise self._unreadable("it holds no pictures")
         self._stream = self._container.streams.video[0]
+        if self._stream.cctx is None:
+            self.close()
+            raise self._unreadable("FFmpeg has no decoder for it")
+        self._stream.cctx.options = dict(DECODER_OPTIONS)
         self.frame_count = self._stream.frames or None
-        self._period_s = 1 / float(self._stream.guessed_rate or 30)
-        self._reformatter = VideoReformatter()
+        self._is_untimed = self._container.format.name in UNTIMED_FORMATS
+        stated_fps = (self._is_untimed and self._stream.cctx.framerate) or self._stream.guessed_rate or 30
+        self._period_s = 1 / float(fps if fps and self._is_untimed else stated_fps)
+        if self._is_untimed and not fps:
+            log.warning(
+                "%s has no times, so it plays at %g frames a second. If that is wrong, set camera.fps.",
+                *(path, 1 / self._period_s),
+            )
+        self._pictures = Pictures(self._stream)
         self._t: float | None = None
         self._origin_s: float | None = None
         self._damaged = 0
@@ -48,7 +60,7 @@ class VideoFile:
     def _play(self) -> Iterator[Frame]:
         shape, counted = None, 0
         for decoded, stamp in self._decode():
-            image = self._picture(decoded)
+            image = self._pictures.of(decoded)
             shape = shape or image.shape
             if image.shape != shape:
                 raise BeltsortError(
@@ -60,7 +72,7 @@ class VideoFile:
             yield Frame(image, stamp.t, stamp.dropped + self._damaged - counted, stamp.encoder_mm)
             counted = self._damaged
         if self._t is None:
-            raise self._unreadable("no frame of it can be decoded")
+            raise self._unreadable(f"its frames are damaged, or over {MOST_PIXELS // 10**6} megapixels each")
         last_s = float((decoded.duration or 0) * (self._stream.time_base or 0))
         if self._damaged or self._t + last_s + 5 * self._period_s < self._stated_length_s():
             log.warning(
@@ -68,6 +80,8 @@ class VideoFile:
             )
 
     def _stated_length_s(self) -> float:
+        if self._is_untimed:
+            return 0.0
         if self._stream.duration and self._stream.time_base:
             return float(self._stream.duration * self._stream.time_base)
         silent = len(self._container.streams) == 1
@@ -99,18 +113,12 @@ class VideoFile:
             self._damaged += 1
             yield av.Packet()  # flushes the decoder
 
-    def _picture(self, decoded: av.VideoFrame) -> Picture:
-        layout = "gray" if decoded.format.name.startswith("gray") else "bgr24"
-        image = self._reformatter.reformat(decoded, format=layout).to_ndarray()
-        quarters = round(decoded.rotation / 90) % 4
-        return cv2.rotate(image, TURNS[quarters]) if quarters else np.ascontiguousarray(image)
-
     def _time_of(self, decoded: av.VideoFrame) -> float:
         """Always later than the last, even where times are missing or joined clips start theirs again."""
         # AVI stores no presentation times: with B-frames its `pts` come out of order.
         ticks = decoded.dts if self._container.format.name == "avi" else decoded.pts
         expected = 0.0 if self._t is None else self._t + self._period_s
-        if ticks is None or self._stream.time_base is None:
+        if self._is_untimed or ticks is None or self._stream.time_base is None:
             return expected
         stated = float(ticks * self._stream.time_base)
         if self._origin_s is None or self._t is None or stated - self._origin_s <= self._t:

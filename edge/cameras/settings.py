@@ -28,13 +28,19 @@ class Exposure(Settings):
 
 class CameraSettings(Exposure):
     source: str = Field(default="usb:0", min_length=1)
-    """usb:N, /dev/v4l/by-id/..., genicam:SERIAL, picamera:N, sim, a video or a folder of photos."""
+    """usb:N, /dev/v4l/by-id/..., genicam:SERIAL, picamera:N, an rtsp:// or http:// URL, sim, a video or a
+    folder of photos."""
     roi: tuple[Offset, Offset, Extent, Extent] | None = None
     """x, y, width and height of the belt in the frame, in pixels."""
     size: tuple[Extent, Extent] | None = None
-    """The width and height of the frames to ask the camera for; by default its own choice."""
+    """The width and height of the frames to ask the camera for; by default 640×480 over USB, 1280×720
+    on a Pi, and else its own choice."""
     fps: float | None = Field(default=None, ge=0.1, le=2000)
-    """The frame rate to ask the camera for. A folder of photos plays at this rate, or at 30."""
+    """The frame rate to ask the camera for. A folder of photos, or a bare stream such as .h264, plays at
+    this rate."""
+    focus: float | None = Field(default=None, ge=0, le=65_535)
+    """The place of a motorised lens: in dioptres on a Pi, and in the camera's own unit over USB.
+    `beltsort calibrate focus` finds it."""
     pixel_format: str | None = Field(default=None, pattern=r"^\w+$")
     """MJPG, YUYV or GREY for USB; a name such as Mono8, Mono12p or BayerRG8 for GenICam."""
     producer: ConfigPath | None = None
@@ -44,7 +50,7 @@ class CameraSettings(Exposure):
     trigger: str | None = Field(default=None, pattern=r"^\w+$")
     """GenICam: the input that starts each frame, such as Line1; by default the camera runs free."""
     nodes: dict[str, str] = Field(default_factory=dict)
-    """GenICam: any other nodes and their values, set first and in this order."""
+    """GenICam: any other nodes and their values, set in this order before the keys above."""
     timeout_s: float = Field(default=1.0, ge=0.1, le=86_400)
     """With no frame for this long, or for three frame periods if that is longer, the camera is lost."""
 

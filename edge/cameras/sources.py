@@ -17,6 +17,8 @@ LIVE_CAMERAS = {
     "edge.cameras.v4l2:V4l2Camera": ("usb:", "/dev/"),
     "edge.cameras.genicam:GenicamCamera": ("genicam:",),
     "edge.cameras.picamera:PiCamera": ("picamera:",),
+    "edge.cameras.network:RtspCamera": ("rtsp://", "rtsps://"),
+    "edge.cameras.network:MjpegCamera": ("http://", "https://"),
 }
 """Each `LiveCamera`, and how its sources begin. It is imported only when used, and its library with it."""
 
@@ -35,6 +37,10 @@ def is_live(source: str) -> bool:
     return kind_of(source) in LIVE_CAMERAS
 
 
+def is_on_network(source: str) -> bool:
+    return kind_of(source).startswith("edge.cameras.network:")
+
+
 def open_camera(settings: CameraSettings, source: str | Path | None = None) -> Camera:
     """The configured source, or another in its place."""
     name = str(source or settings.source)
@@ -46,10 +52,11 @@ def open_camera(settings: CameraSettings, source: str | Path | None = None) -> C
     if path.is_dir():
         return PhotoFolder(path, settings.fps or FOLDER_FPS)
     if path.is_file():
-        return VideoFile(path)
+        return VideoFile(path, settings.fps)
     raise BeltsortError(
         f"There is no video or folder {path}.",
-        "Check the path. A camera is named usb:N, genicam:SERIAL or picamera:N; see: beltsort cameras",
+        "Check the path. A camera is named usb:N, genicam:SERIAL or picamera:N, or by an RTSP or HTTP URL."
+        " To list those attached: beltsort cameras",
     )
 
 

@@ -1,16 +1,26 @@
 """The one error that users see."""
 
 import importlib
+import re
 import shlex
 import sys
 from importlib.util import find_spec
 from types import ModuleType
+
+LOGIN = re.compile(r"(\b[a-z][a-z0-9+]+:/+)[^\n]*@", re.IGNORECASE)
+PASSWORD_IN_URL = re.compile(r"(\b[a-z][a-z0-9+]+:/\S*?(?:pass(?:word|wd)?|pwd|auth|token|key)=)\S+", re.I)
+
+
+def without_passwords(text: str) -> str:
+    """A camera's URL may hold one before its host, or in its path or query."""
+    return PASSWORD_IN_URL.sub(r"\1***", LOGIN.sub(r"\1***@", text)) if ":/" in text else text
 
 
 class BeltsortError(Exception):
     """Something a user can mend. The command line prints it with no traceback."""
 
     def __init__(self, cause: str, remedy: str) -> None:
+        cause = without_passwords(cause)
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy

@@ -24,3 +24,9 @@ def test_ctrl_c_during_the_imports_ends_a_command_in_silence(tmp_path, module):
 def test_the_list_of_commands_cuts_no_summary_short(beltsort):
     for group in ([], ["calibrate"], ["samples"]):
         assert "..." not in beltsort(*group, "--help").stdout.partition("Commands:")[2]
+
+
+def test_the_users_own_modules_do_not_stand_in_for_ours(beltsort, tmp_path):
+    for name in ("models", "calibration", "edge"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('not ours')")
+    assert "Wrote" in beltsort("init").stdout

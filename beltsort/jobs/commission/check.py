@@ -5,17 +5,21 @@ from collections.abc import Iterator
 
 from beltsort.config import Config
 from beltsort.jobs.commission.footage import Footage
+from beltsort.service.readiness import require_known_delay
 from beltsort.wiring import load_geometry
-from calibration.budget import belt_findings, pace_findings, pace_of
+from calibration.budget import belt_findings, pace_findings, pace_of, stream_finding
 from calibration.findings import Finding, failure, judged
+from calibration.host import Host
 from calibration.survey import Survey, survey
 from calibration.yields import yield_finding
 from edge.calibration import load_calibration
+from edge.cameras.network import NetworkCamera
+from edge.cameras.v4l2 import V4l2Camera
 from edge.parts import Part
 from edge.sorter.settings import REJECT, SorterSettings
 from edge.sorter.timer import probe
 from edge.vision.geometry import Geometry
-from models.base.errors import BeltsortError
+from models.base.errors import BeltsortError, without_passwords
 from models.geometry import measure
 from models.model import Model, has_model, load_model
 
@@ -30,6 +34,7 @@ def check(config: Config, source: str | None, speed_mm_s: float | None) -> Itera
         "config",
         str(config.file or "none, so the defaults") + f"; recipe {config.recipe}" * bool(config.recipes),
     )
+    yield from Host().findings(config.data_dir, source or config.camera.source, config.sorter.port)
     geometry, sorter, model = Geometry(), config.sorter, None
     try:
         calibration, geometry = load_calibration(config.calibration_dir), load_geometry(config)
@@ -65,7 +70,20 @@ def check(config: Config, source: str | None, speed_mm_s: float | None) -> Itera
         yield failure("camera", error)
         return
     yield from _check_camera(found, footage)
-    yield from _check_running(found, sorter, model, speed_mm_s)
+    late_s = 0.0
+    if isinstance(footage.camera, NetworkCamera):
+        delays_s = list(footage.camera.delays_s)
+        seen_mm_s = found.speed_px_s * scale if scale and not found.snapshot.learning else None
+        yield stream_finding(found.times, delays_s, speed_mm_s or seen_mm_s, bool(sorter.gates))
+        late_s = max(delays_s, default=0.0)
+        try:
+            require_known_delay(config)
+        except BeltsortError as error:
+            yield failure("delay", error)
+    elif isinstance(footage.camera, V4l2Camera) and not config.camera.size:
+        advice = "For more detail, set camera.size before you calibrate and teach."
+        yield Finding("camera size", "none is set, so it was asked for 640×480", "note", advice)
+    yield from _check_running(found, sorter, model, speed_mm_s, late_s)
 
 
 def _missing(name: str, config: Config, command: str) -> Finding:
@@ -107,7 +125,7 @@ def _check_camera(found: Survey, footage: Footage) -> Iterator[Finding]:
     picture = f"{width}×{height} {'colour' if colour else 'grey'}, {found.fps:.1f} frames a second"
     yield judged(
         "camera",
-        f"{footage.source}: {picture}, {found.dropped} of {len(found.times)} dropped",
+        f"{without_passwords(footage.source)}: {picture}, {found.dropped} of {len(found.times)} dropped",
         not footage.live or found.dropped <= MOST_DROPPED * len(found.times),
         "Lower camera.fps or camera.size, or give the camera a port of its own.",
     )
@@ -116,7 +134,7 @@ def _check_camera(found: Survey, footage: Footage) -> Iterator[Finding]:
 
 
 def _check_running(
-    found: Survey, sorter: SorterSettings, model: Model | None, speed_mm_s: float | None
+    found: Survey, sorter: SorterSettings, model: Model | None, speed_mm_s: float | None, late_s: float
 ) -> Iterator[Finding]:
     recognise_s, scale = 0.0, found.snapshot.geometry.mm_per_px
     labels: list[str | None] = []
@@ -147,7 +165,7 @@ def _check_running(
         return
     if speed_mm_s and not scale:
         yield Finding("timing", "--speed needs a scale, so this is at the speed seen", "note")
-    pace = pace_of(found, speed_mm_s / scale if speed_mm_s and scale else None, recognise_s)
+    pace = pace_of(found, speed_mm_s / scale if speed_mm_s and scale else None, recognise_s + late_s)
     yield from pace_findings(pace, sorter, scale, found.part_count * found.fps / len(found.times))
     if labels and scale and sorter.gates:
         yield yield_finding(_feed(found, labels, scale), sorter, pace.speed_px_s * scale, found.fps)

@@ -13,9 +13,11 @@ from pathlib import Path
 
 from beltsort.config import Config
 from beltsort.wiring import open_source
+from edge.calibration import load_calibration
 from edge.cameras.camera import Camera, Frame
 from edge.cameras.capture import Capture, Paced
 from edge.cameras.recording import Recorder
+from edge.cameras.settings import Exposure
 from edge.cameras.sources import frames, is_live, kind_of, open_camera
 from edge.sorter.link import SorterLink
 from models.base.errors import BeltsortError
@@ -28,10 +30,12 @@ RATE_FRAMES = 5
 class Footage(ExitStack):
     """Each `play` of a clip starts from its first frame; a live camera just goes on."""
 
-    def __init__(self, config: Config, source: str | None = None, *, locked: bool = True) -> None:
-        """Unless `locked`, the calibrated exposure is not applied."""
+    def __init__(
+        self, config: Config, source: str | None = None, *, locked: bool = True, focused: bool = True
+    ) -> None:
+        """The calibrated exposure is applied only if `locked`, and the focus only if `focused`."""
         super().__init__()
-        self._config, self._locked = config, locked
+        self._config, self._locked, self._focused = config, locked, focused
         self.source = source or config.camera.source
         self.live = is_live(self.source)
         self.endless = self.live or (kind_of(self.source) == "sim" and config.sim.parts is None)
@@ -97,9 +101,12 @@ class Footage(ExitStack):
         return self.camera
 
     def _open(self) -> Camera:
-        if self.live and not self._locked:
-            return open_camera(self._config.camera, self.source)
-        return open_source(self._config, self.source)
+        if not self.live:
+            return open_source(self._config, self.source)
+        stored = load_calibration(self._config.calibration_dir)
+        stored = stored if self._locked else stored.but(exposure=Exposure())
+        stored = stored if self._focused else stored.but(focus=None)
+        return open_camera(stored.camera(self._config.camera), self.source)
 
 
 @dataclass

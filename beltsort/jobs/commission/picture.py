@@ -7,9 +7,10 @@ from dataclasses import replace
 from beltsort.config import Config
 from beltsort.jobs.commission.footage import Footage
 from beltsort.jobs.commission.parts import study_view
-from beltsort.jobs.commission.session import Session, refuse_if_hidden, where, with_roi
+from beltsort.jobs.commission.session import Session, refuse_if_hidden, store, where, with_roi
 from calibration.drawings import belt_drawing, captioned, lighting_drawing
 from calibration.findings import Finding
+from calibration.focus import find_focus
 from calibration.lighting import lighting_findings, lock_exposure
 from calibration.meters import crop, flat_field, sharpness
 from calibration.roi import find_belt, without_wandering_edges
@@ -63,7 +64,10 @@ def what_is_left(session: Session) -> list[str]:
         for gate in config.sorter.gates
         if not (gate.name in measured and measured[gate.name].travel)
     ]
+    has_motor = getattr(session.footage.camera, "focus_range", None)
     steps = {
+        "beltsort calibrate focus                with print on the standing belt": has_motor
+        and session.calibration.camera(config.camera).focus is None,
         "beltsort calibrate scale --length MM    with a part of known length": not session.geometry.mm_per_px,
         f"beltsort calibrate gate                 for {', '.join(gates)}": gates,
         "beltsort teach LABEL, for each kind; then beltsort train": not config.model_file.exists(),
@@ -179,16 +183,31 @@ def _judge_lighting(session: Session, found: Survey) -> None:
     session.draw("lighting", drawing, "numbers: % of the brightest belt", "blue: clipped")
 
 
+def _lock_focus(config: Config, camera: LiveCamera, roi: Box | None) -> None:
+    print("Keep the belt still, with print on it, while the lens moves.", file=sys.stderr)
+    focus, before = find_focus(camera, roi), load_calibration(config.calibration_dir)
+    refuse_if_hidden(config, "camera", "focus", focus)
+    store(config, before.but(focus=focus))
+    print(f"The lens is locked at {focus:g}. To go back: beltsort calibrate undo")
+    if before.mm_per_px and focus != before.focus:
+        print("Focus changes the scale a little. Measure that again: beltsort calibrate scale")
+
+
 def show_focus(config: Config, source: str | None, seconds: float | None) -> None:
-    """Stores nothing but a picture."""
+    """Sets and stores a motorised lens. For any other it is a meter, and stores nothing but a picture."""
     calibration, terminal = load_calibration(config.calibration_dir), sys.stderr.isatty()
     best = now = 0.0
     shown_t, picture = -float("inf"), None
-    with Footage(config, source) as footage, suppress(KeyboardInterrupt):
+    with Footage(config, source, focused=False) as footage, suppress(KeyboardInterrupt):
         roi = config.camera.roi or (
             calibration.roi if calibration.frame_size == footage.frame_size() else None
         )
-        if footage.endless:
+        if isinstance(footage.camera, LiveCamera) and footage.camera.focus_range:
+            _lock_focus(config, footage.camera, roi)
+            seconds = METER_EVERY_S
+        elif footage.endless:
+            if calibration.focus is not None and footage.live and not source:  # the camera was changed
+                store(config, calibration.but(focus=None))
             print(
                 "Stop the belt, lay print on it, and turn the focus to the peak. Ctrl-C ends.",
                 file=sys.stderr,

@@ -121,7 +121,7 @@ def calibration_for(
     if config.model_file.exists() and not stored.mm_per_px:
         reading = "It was taught with no scale, so it knows sizes only in the old pixels."
         findings.append(Finding("model", reading, "fail", "Teach each kind again, then train."))
-    kept = Calibration(exposure=stored.exposure, gates=stored.gates, moves=stored.moves)
+    kept = Calibration(exposure=stored.exposure, focus=stored.focus, gates=stored.gates, moves=stored.moves)
     return kept.but(**picture), findings
 
 

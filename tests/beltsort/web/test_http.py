@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import re
 import shutil
 import signal
@@ -169,6 +170,32 @@ def test_prometheus_takes_the_metrics_and_the_rules(line, http):
     subprocess.run(["promtool", "test", "rules", "alerts_test.yml"], cwd=ALERTS, check=True)
     for name in re.findall(r"beltsort_\w+", (ALERTS / "alerts.yml").read_text()):
         assert f"\n{name}".encode() in full
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as another account")
+@pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
+def test_on_loopback_another_account_may_watch_and_changes_nothing_without_the_token(line, host):
+    nobody, port = pwd.getpwnam("nobody"), urlsplit(line.status_when(bool)["page"]).port
+
+    def status_of(request, headers=""):
+        os.seteuid(nobody.pw_uid)
+        try:
+            connection = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        finally:
+            os.seteuid(0)
+        with connection:
+            connection.connect((host, port))
+            connection.sendall(f"{request} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode())
+            return int(connection.recv(100).split()[1])
+
+    data = line.folder / "data"
+    assert [status_of(request) for request in ("GET /metrics", "POST /api/status")] == [200, 200]
+    assert [status_of(request) for request in ("POST /api/teach", "POST /page/train")] == [401, 401]
+    token = (data / "web-token").read_text().strip()
+    assert status_of("POST /api/reset", f"Authorization: Bearer {token}\r\n") == 200
+    os.chown(data / "line.sock", -1, nobody.pw_gid)
+    assert status_of("POST /api/reset") == 200
+    os.chown(data / "line.sock", -1, 0)
 
 
 def test_beyond_loopback_it_makes_a_token_and_needs_it(tmp_path):

@@ -25,8 +25,8 @@ class Webcam:
         self.values = {cv2.CAP_PROP_AUTO_EXPOSURE: 3, cv2.CAP_PROP_EXPOSURE: 156, cv2.CAP_PROP_FPS: 30}
         self.values |= {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480, cv2.CAP_PROP_FOURCC: 0}
         self.ignores = ignores
-        self.start = time.monotonic() - 2
-        self.numbers = iter([0, 1, 2, 3, 9])
+        self.start = time.monotonic() + 0.3
+        self.numbers = iter([-6, 0, 1, 2, 3, 9])
         self.isOpened = self.release = lambda: True
 
     def set(self, key, value):
@@ -41,11 +41,13 @@ class Webcam:
     def grab(self):
         number = next(self.numbers, None)
         self.values[cv2.CAP_PROP_POS_MSEC] = 1000 * (self.start + (number or 0) / 30)
+        time.sleep(max(0, self.values[cv2.CAP_PROP_POS_MSEC] / 1000 - time.monotonic()))
         return number is not None
 
     def retrieve(self):
         height, width = self.get(cv2.CAP_PROP_FRAME_HEIGHT), self.get(cv2.CAP_PROP_FRAME_WIDTH)
-        return True, np.zeros((height, width, 3), np.uint8)
+        image = np.zeros((height, width, 3), np.uint8)
+        return True, image if self.get(cv2.CAP_PROP_CONVERT_RGB) else cv2.imencode(".jpg", image)[1]
 
 
 @pytest.fixture
@@ -124,6 +126,8 @@ def gige(monkeypatch):
     acquirer = SimpleNamespace(
         remote_device=SimpleNamespace(node_map=nodes),
         min_num_buffers=1,
+        Events=SimpleNamespace(INCOMPLETE_BUFFER=0),
+        add_callback=lambda *_: None,
         start=lambda: None,
         destroy=lambda: None,
         try_fetch=lambda **_: next(buffers),

@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from contextlib import closing
 from fractions import Fraction
 
@@ -125,3 +127,51 @@ def test_a_folder_of_mixed_sizes_names_the_odd_one(tmp_path):
     write_picture(tmp_path / "2.png", marked(0)[:32])
     with pytest.raises(BeltsortError, match=r"2\.png is 64×32"):
         play(tmp_path)
+
+
+def moving_square(x):
+    image = np.full((96, 128, 3), 40, np.uint8)
+    image[32:64, x : x + 32] = (60, 90, 240)
+    return image
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize(
+    ("name", "how", "step"),
+    [
+        ("top.ts", "-vf interlace=lowpass=0 -flags +ilme+ildct -c:v libx264", 2),
+        ("bottom.mkv", "-vf interlace=scan=bff:lowpass=0 -flags +ilme+ildct -c:v libx264", 2),
+        ("bottom.mpg", "-vf interlace=scan=bff:lowpass=0 -flags +ilme+ildct -c:v mpeg2video -q 2", 2),
+        ("squeezed.mp4", "-vf scale=96:96,setsar=4/3", 1),
+    ],
+)
+def test_interlaced_and_anamorphic_video_gives_the_clean_picture(tmp_path, name, how, step):
+    clean = [moving_square(x) for x in range(0, 96, 8)]
+    command = f"ffmpeg -v error -f rawvideo -pix_fmt bgr24 -s 128x96 -r 50 -i - -pix_fmt yuv420p {how} {name}"
+    subprocess.run(command.split(), input=np.stack(clean).tobytes(), cwd=tmp_path, check=True)
+    for frame, image in zip(play(tmp_path / name), clean[::step], strict=True):
+        assert ((frame.image[..., 2] > 140) != (image[..., 2] > 140)).sum() <= 70
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"), [("a.h264", "libx264", "yuv420p"), ("a.mjpeg", "mjpeg", "yuvj420p")]
+)
+def test_a_bare_stream_plays_at_the_given_rate_or_says_which_it_takes(tmp_path, caplog, name, codec, pix_fmt):
+    path = film(tmp_path / name, range(0, 400, 40), codec, pix_fmt)
+    assert [frame.t for frame in play(path, fps=60)] == pytest.approx(np.arange(10) / 60)
+    assert not caplog.text
+    play(path)
+    assert "set camera.fps" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
+def test_no_damage_to_a_video_ends_in_a_traceback(tmp_path, name):
+    whole, rng = film(tmp_path / name, range(0, 200, 40)).read_bytes(), np.random.default_rng(0)
+    for _ in range(100):
+        damaged = np.frombuffer(whole, np.uint8).copy()
+        damaged[rng.integers(0, len(whole), 8)] = rng.integers(0, 256, 8)
+        damaged.tofile(tmp_path / name)
+        try:
+            assert (np.diff([frame.t for frame in play(tmp_path / name)]) > 0).all()
+        except BeltsortError as error:
+            assert name in error.cause
