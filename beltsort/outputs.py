@@ -4,13 +4,14 @@ A command replaces only its own earlier output, and never writes among the stati
 """
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from beltsort.config import DEFAULT_FILE, Config
 from models.base.errors import BeltsortError
+from models.base.files import naming
 
 STATION_FILES = (
     *("calibration", "journal", "samples", "marked", "removed"),
@@ -28,7 +29,7 @@ class Output:
     """Files are known by their content, so the rule holds for copies, and for those of other stations."""
 
     command: str
-    wrote: Callable[[Path], bool] = lambda path: False
+    wrote: Callable[[Path], bool]
 
 
 def check_output(config: Config | None, path: Path, output: Output) -> None:
@@ -36,9 +37,9 @@ def check_output(config: Config | None, path: Path, output: Output) -> None:
     refuse_station_files(config, path)
     if path.is_dir():
         raise BeltsortError(f"{path} is a folder.", "Name a file.")
-    if not path.is_file() or not path.stat().st_size or path.is_relative_to("/dev/fd"):
+    if is_stream(path) or not path.exists() or not path.stat().st_size:
         return
-    if path != Path("/dev/stdout") and not (output.wrote(path) and _writer(path) in (None, output.command)):
+    if not (output.wrote(path) and _writer(path) in (None, output.command)):
         raise BeltsortError(
             f"{path} is already there, and `{output.command}` did not write it. This would destroy it.",
             "Choose another name, or remove it.",
@@ -56,6 +57,47 @@ def refuse_station_files(config: Config | None, path: Path) -> None:
             f"{path} belongs to the station, and writing there could destroy its work.",
             "Choose another name.",
         )
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a terminal, or whatever the shell has opened for us."""
+    return (
+        path.is_relative_to("/dev/fd")
+        or path == Path("/dev/stdout")
+        or (path.exists() and not path.is_file())
+    )
+
+
+@contextmanager
+def replacing(path: Path, output: Output) -> Iterator[Path]:
+    """Gives a draft to write to, which replaces `path` unless the command fails. Ctrl-C keeps it."""
+    if is_stream(path):
+        yield path
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".draft-{target.name}")  # the next run takes over what a killed one left
+
+    def put_in_place() -> None:
+        if draft.exists():
+            sign(draft, output)
+            with naming(path), draft.open("rb") as file:
+                os.fsync(file)
+                draft.replace(target)
+
+    try:
+        yield draft
+        put_in_place()
+    except KeyboardInterrupt:
+        put_in_place()
+        raise
+    except OSError as error:
+        raise OSError(
+            error.errno, error.strerror, str(path) if error.filename == str(draft) else error.filename
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def sign(path: Path, output: Output) -> None:

@@ -82,7 +82,9 @@ def board_pdf(square_mm: float) -> bytes:
     font = ImageFont.load_default(3 * dots_per_mm)
     ImageDraw.Draw(page).text((page.width / 2, top - 4 * dots_per_mm), caption, 0, font, "ms")
     content = io.BytesIO()
-    page.convert("1", dither=Image.Dither.NONE).save(content, "PDF", resolution=25.4 * dots_per_mm)
+    page.convert("1", dither=Image.Dither.NONE).save(
+        content, "PDF", resolution=25.4 * dots_per_mm, title="beltsort board"
+    )
     return content.getvalue()
 
 

@@ -1,9 +1,9 @@
 """The stored calibration, its lens correction, and how it joins the config. A key set in the config wins."""
 
 import hashlib
+import json
 import logging
-import zipfile
-import zlib
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from edge.vision.geometry import Box, Geometry
 from edge.vision.scene import Scene
 from edge.vision.settings import BeltSettings, Direction
 from models.base.errors import BeltsortError
-from models.base.files import check_version, write_atomic
+from models.base.files import check_version, write_atomic, write_together
 from models.base.pictures import Picture
 from models.base.settings import Settings
 
@@ -29,6 +29,8 @@ FILE = "calibration.yaml"
 SCENES = "scenes"
 HISTORY = "history"
 HEADER = "# Written by `beltsort calibrate`. A key set in the config wins over this file.\n"
+SEAL = "# Checksum {}. To edit this file by hand, delete this line.\n"
+SEALED = re.compile(rb"# Checksum (\w+)")
 SAME_SCALE = 0.02
 Polygon = list[tuple[int, int]]
 
@@ -250,14 +252,20 @@ def load_calibration(folder: Path) -> Calibration:
 
 def save_calibration(folder: Path, calibration: Calibration) -> None:
     """Every calibration that was ever in force stays in the history, under its name."""
-    content = calibration.text().encode()
+    text = calibration.text()
+    content = (SEAL.format(_checksum(yaml.safe_load(text))) + text).encode()
+    contents = {folder / HISTORY / f"{calibration.name or 'none'}.yaml": content}
     if (folder / FILE).exists():
         before = (folder / FILE).read_bytes()
-        if before == content:
+        if before in (content, text.encode()):
             return
-        write_atomic(folder / "previous.yaml", before)
-    write_atomic(folder / HISTORY / f"{calibration.name or 'none'}.yaml", content)
-    write_atomic(folder / FILE, content)
+        try:
+            kept = folder / HISTORY / f"{_read(folder / FILE).name or 'none'}.yaml"
+            contents |= {} if kept.exists() else {kept: before}  # one that was edited by hand
+            contents[folder / "previous.yaml"] = before
+        except BeltsortError:  # a damaged one must not push a good one out
+            contents[folder / HISTORY / f"damaged-{hashlib.sha256(before).hexdigest()[:8]}.yaml"] = before
+    write_together({**contents, folder / FILE: content})
 
 
 def save_scene(folder: Path, scene: Scene) -> str:
@@ -273,7 +281,7 @@ def with_scene(geometry: Geometry, folder: Path, name: str) -> Geometry:
     remedy = "Run `beltsort calibrate parts` again, or do without it: beltsort calibrate forget parts"
     try:
         scene = Scene.load(path.read_bytes())
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # a damaged zip raises what it likes
         raise BeltsortError(f"{path}, the study of the view, cannot be read: {error}.", remedy) from error
     roi, direction = geometry.roi or (0, 0, *(geometry.frame_size or ())), scene.heading.direction
     if roi != scene.lookout.roi or geometry.direction not in (None, direction):
@@ -282,29 +290,67 @@ def with_scene(geometry: Geometry, folder: Path, name: str) -> Geometry:
     return replace(geometry, scene=scene)
 
 
-def restore_calibration(folder: Path) -> Calibration:
-    """Swap the calibration with the one before it."""
-    if not (folder / "previous.yaml").exists():
+def restore_calibration(folder: Path, name: str | None = None) -> Calibration:
+    """Swap the calibration with the one before it, or with one from the history."""
+    path = folder / "previous.yaml"
+    if name is not None:
+        history = {file.stem: file for file in _history(folder)}
+        if name not in history:
+            raise BeltsortError(
+                f"There is no calibration {name}.",
+                f"The latest are, newest first: {', '.join([*history][:10])}",
+            )
+        path = history[name]
+    if not path.exists():
         raise BeltsortError(
             "There is no earlier calibration.", "To start afresh: beltsort calibrate forget all"
         )
-    previous = _read(folder / "previous.yaml")
-    save_calibration(folder, previous)
-    return previous
+    restored = _read(path)
+    save_calibration(folder, restored)
+    return restored
+
+
+def _history(folder: Path) -> list[Path]:
+    """Newest first."""
+    files = (file for file in (folder / HISTORY).glob("*.yaml") if not file.name.startswith("damaged"))
+    return sorted(files, key=lambda file: -file.stat().st_mtime)
 
 
 def _read(path: Path) -> Calibration:
+    content = path.read_bytes()
     try:
-        values = dict(yaml.safe_load(path.read_bytes()))
-        check_version(path, values.pop("version"), VERSION)
-        return Calibration.model_validate(values)
-    except (yaml.YAMLError, TypeError, KeyError, ValueError) as error:
+        values = yaml.safe_load(content)
+        if not isinstance(values, dict) or not values.get("version"):
+            raise ValueError("it is empty, or cut short")
+        check_version(path, values["version"], VERSION)
+        calibration = Calibration.model_validate({key: values[key] for key in values if key != "version"})
+        if seal := SEALED.search(content):
+            if seal[1].decode() != _checksum(values):
+                raise ValueError("it was cut short, damaged or edited, since its checksum is wrong")
+        elif path.parent.name != HISTORY and _is_cut_short(content, path.parent):
+            raise ValueError("it is cut short")
+        return calibration
+    except (yaml.YAMLError, TypeError, ValueError) as error:
         first = error.errors()[0] if isinstance(error, ValidationError) else None
         why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else " ".join(str(error).split())
+        copies = [file.stem for file in _history(path.parent) if file.read_bytes().startswith(content)]
+        undo = f"beltsort calibrate undo {copies[0]}" if copies else "beltsort calibrate undo"
         raise BeltsortError(
             f"{path} is not a whole calibration: {why}.",
-            "Go back with `beltsort calibrate undo`, or start afresh with `beltsort calibrate forget all`.",
+            f"Go back with `{undo}`, or start afresh with `beltsort calibrate forget all`.",
         ) from error
+
+
+def _is_cut_short(content: bytes, folder: Path) -> bool:
+    """With no checksum: it ends within a line, or is the mere beginning of one in the history."""
+    stored = [file.read_bytes() for file in _history(folder)]
+    is_a_beginning = content not in stored and any(whole.startswith(content) for whole in stored)
+    return is_a_beginning or not content.endswith(b"\n")
+
+
+def _checksum(values: dict[str, Any]) -> str:
+    """Of the values, so that line ends and comments may change."""
+    return _digest(json.dumps(values, sort_keys=True))
 
 
 def _digest(text: str) -> str:

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from models.backends import BACKENDS, fit_recogniser, load_recogniser
+from models.base.attic import Attic
 from models.base.errors import BeltsortError
-from models.base.files import Bundle, load_bundle, save_bundle, write_atomic
+from models.base.files import Bundle, bundle_bytes, load_bundle, write_together
 from models.defects.settings import InspectionSettings
 from models.evaluation.training import TrainingReport
 from models.parts import Inspector, Recogniser, Sample, View, is_surface
@@ -70,8 +71,7 @@ def train_model(
     )
     surfaces = bool(samples) and all(is_surface(sample.views[0]) for sample in samples)
     model.meta = {"name": report.model, "surfaces": surfaces}
-    _keep_previous(model_file)
-    save_bundle(model_file, model, "model", VERSION)
+    _replace_model(model_file, bundle_bytes(model, "model", VERSION))
     return report
 
 
@@ -127,8 +127,8 @@ def restore_model(model_file: Path) -> str:
         )
     name, content = read_model(previous).meta["name"], previous.read_bytes()
     replaced = model_file.read_bytes() if model_file.exists() else content
-    write_atomic(model_file, content)
-    write_atomic(previous, replaced)
+    Attic(model_file.parent).keep_copy(model_file)  # for a power cut between the two
+    write_together({model_file: content, previous: replaced})
     return name
 
 
@@ -136,12 +136,16 @@ def _previous(model_file: Path) -> Path:
     return model_file.with_suffix(f".previous{model_file.suffix}")
 
 
-def _keep_previous(model_file: Path) -> None:
+def _replace_model(model_file: Path, content: bytes) -> None:
+    attic, previous = Attic(model_file.parent), _previous(model_file)
     try:
         read_model(model_file)
-    except BeltsortError:
-        return  # a missing or damaged model must not push a good one out
-    write_atomic(_previous(model_file), model_file.read_bytes())
+    except BeltsortError:  # a missing or damaged model must not push a good one out
+        attic.keep_copy(model_file)
+        write_together({model_file: content})
+    else:
+        attic.keep_copy(previous)
+        write_together({previous: model_file.read_bytes(), model_file: content})
 
 
 def _check_store(store: SampleStore) -> None:

@@ -176,6 +176,8 @@ def board(
     config_file: ConfigOption = None,
 ) -> None:
     """Write the ChArUco board, to print for `scale`."""
+    from beltsort.config import load_config
+    from beltsort.outputs import BOARD, check_output
     from calibration.scale import board_pdf
     from models.base.files import write_atomic
 
@@ -183,6 +185,7 @@ def board(
         raise BeltsortError(
             "The board is a PDF, so that it prints true to size.", "Give a name that ends in .pdf."
         )
+    check_output(load_config(config_file), file, BOARD)
     write_atomic(file, board_pdf(square))
     print(
         f"Print {file} at 100%, lay it flat on the belt, and run: beltsort calibrate scale --board {square:g}"
@@ -223,13 +226,18 @@ def gate(
 
 
 @steps.command()
-def undo(config_file: ConfigOption = None) -> None:
+def undo(
+    name: Annotated[
+        str | None, typer.Argument(description="Any earlier one, by its name in calibration/history.")
+    ] = None,
+    config_file: ConfigOption = None,
+) -> None:
     """Go back to the calibration before the last change. A second undo returns."""
     from beltsort.config import load_config
     from edge.calibration import restore_calibration
 
     config = load_config(config_file)
-    restored = restore_calibration(config.calibration_dir)
+    restored = restore_calibration(config.calibration_dir, name)
     print(f"The calibration is now {restored.name or 'empty'}.")
     remind_to_reload(config, any_recipe=True)
 

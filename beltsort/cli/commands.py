@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from beltsort import __version__
-from beltsort.cli import calibrate, inspect, run, setup, teach, train
+from beltsort.cli import calibrate, inspect, restore, run, setup, teach, train
 
 app = typer.Typer(
     description="Sorts parts on a conveyor with a camera. Start with `beltsort demo`.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (setup, calibrate, teach, train, inspect, run):
+for commands in (setup, calibrate, teach, train, inspect, restore, run):
     app.add_typer(commands.app)
 
 

@@ -54,12 +54,14 @@ def inspect(
     """Find defects in photos, and draw a heat map over each."""
     from beltsort.config import load_config
     from beltsort.jobs.inspect import HEAT_MAP_SUFFIX, choose_way, list_photos
+    from beltsort.outputs import refuse_station_files
     from models.base.errors import BeltsortError
     from models.base.pictures import write_picture
     from models.base.progress import progress
 
     config = load_config(config_file)
     heat_maps = heat_maps or config.data_dir / "heat_maps"
+    refuse_station_files(config, heat_maps)
     photos = list_photos(source)
     way = choose_way(config, source, golden, label, [each.value for each in check or ()])
     defective = unreadable = 0
@@ -99,7 +101,7 @@ def mark(
     if golden:
         way = AgainstGoldens(config, pair_goldens(photos, folder, golden), settings_for(config, label))
         kinds = ", ".join(way.learn_marks(folder))
-        print(f"`inspect --golden` now names: {kinds}. To undo this, delete {way.kinds_file}")
+        print(f"`inspect --golden` now names: {kinds}. For the kinds before: beltsort restore")
     else:
         stored = WithModel(config, photos, label).store_marks(folder)
         print(f"Stored {stored} marked parts. Next: beltsort train")

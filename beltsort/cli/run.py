@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -60,6 +59,7 @@ def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
     # They wait until `serve` can answer them.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
     from beltsort.config import load_config
+    from beltsort.outputs import RUN_PARTS, check_output
     from beltsort.service.readiness import stop_if_hopeless
     from beltsort.service.run import serve
     from beltsort.service.status import describe_counts
@@ -68,6 +68,8 @@ def run(config: ConfigOption = None, parts: PartsOption = None) -> None:
     log_for_journald()
     with stop_if_hopeless(config):
         settings = load_config(config)
+        if parts:
+            check_output(settings, parts, RUN_PARTS)
         if settings.sorter.port == "sim":
             from beltsort.jobs.simulate import run_simulated
 
@@ -145,19 +147,25 @@ def report(
 ) -> None:
     """Sum up counts, rejects and faults for a period."""
     from beltsort.config import load_config
+    from beltsort.outputs import REPORT_PARTS, check_output, replacing
     from edge.journal import report as forms
     from edge.journal.reader import JournalReader
-    from edge.journal.report import parse_period
+    from models.base.files import naming
 
     if as_csv and as_json:
         raise typer.BadParameter("Choose one of --csv and --json.")
-    since_s, until_s = parse_period(since, until, datetime.now())
-    folder = load_config(config_file).journal_dir
-    with JournalReader(folder) as journal:
+    config = load_config(config_file)
+    if parts:
+        check_output(config, parts, REPORT_PARTS)
+    with JournalReader(folder := config.journal_dir) as journal:
+        since_s, until_s = journal.period(since, until)
         summary, span_s = journal.summary(since_s, until_s), journal.span_s()
         if parts:
-            parts.parent.mkdir(parents=True, exist_ok=True)
-            with parts.open("w", encoding="utf-8") as file:
+            with (
+                replacing(parts, REPORT_PARTS) as draft,
+                naming(draft),
+                draft.open("w", encoding="utf-8") as file,
+            ):
                 written = sum(bool(file.write(json.dumps(r) + "\n")) for r in journal.parts(since_s, until_s))
             if written < summary.parts:
                 print(f"Only {written:,} of the records are still kept: see journal.max_mb.", file=sys.stderr)

@@ -35,11 +35,12 @@ def demo(
 @app.command()
 def init(config: ConfigOption = None) -> None:
     """Write a commented config.yaml."""
+    from models.base.files import write_atomic
+
     file, text = config or Path("config.yaml"), TEMPLATE.read_bytes()
     if file.exists() and file.read_bytes() != text:
         raise BeltsortError(f"{file} is already there.", "Edit it, or name another file with --config.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(text)
+    write_atomic(file, text)
     print(f"Wrote {file}. Set camera.source in it, then run: beltsort calibrate")
 
 

@@ -105,7 +105,7 @@ def remove(
     everything: Annotated[bool, typer.Option("--all", description="Remove the whole kind.")] = False,
     config_file: ConfigOption = None,
 ) -> None:
-    """Delete these parts' pictures."""
+    """Remove these parts' pictures. `beltsort restore` brings them back."""
     from models.base.errors import BeltsortError
 
     if bool(parts) == everything:
@@ -116,6 +116,8 @@ def remove(
     for part in store.named(label, parts) if parts else [None]:
         store.remove(label, part)
     print(f"Removed {', '.join(parts or ['all'])} of {label}. To use the change: beltsort train")
+    if store.attic.box:
+        print(f"To bring them back: beltsort restore {store.attic.box.number}")
 
 
 def _store(config_file: Path | None) -> SampleStore:

@@ -11,6 +11,7 @@ import typer
 from beltsort.cli.common import ConfigOption, JsonOption, remind_of_routing, remind_to_reload
 
 if TYPE_CHECKING:
+    from beltsort.config import Config
     from models.evaluation.scores import LabelledPhotos, Scores
     from models.settings import FeatureSettings
 
@@ -68,6 +69,7 @@ def evaluate(
     from models.model import load_model
 
     config = load_config(config_file)
+    report = _report_file(config, report, "evaluate")
     model = load_model(config.model_file, config.classifier)
     cases = read_labelled(config, folder, model.surfaces, model.labels)
     file = config.classifier.deep.model or config.model_file
@@ -75,7 +77,6 @@ def evaluate(
     print(json.dumps(result.summary()) if as_json else _table([result]))
     if not as_json and (doubts := result.summary()["doubts"]):
         print("Unlabelled for: " + ", ".join(f"{doubt} {count}" for doubt, count in doubts.most_common()))
-    report = report or config.recipe_dir / "reports" / "evaluate.html"
     _write_report(report, f"{model.name} on {folder}", [result], cases, config.classifier.features)
 
 
@@ -102,6 +103,7 @@ def compare(
     from models.evaluation.methods import USUAL_METHODS, settings_for, try_method
 
     config = load_config(config_file)
+    report = _report_file(config, report, "compare")
     names = [name.strip() for names in only or USUAL_METHODS for name in names.split(",")]
     methods = {name: settings_for(name, config.classifier, crops) for name in names}
     taught = read_labelled(config, train_folder, crops)
@@ -111,7 +113,6 @@ def compare(
         print(f"Training {name}, {place} of {len(methods)}", file=sys.stderr)
         results.append(try_method(name, settings, taught, tested))
     print(json.dumps([result.summary() for result in results]) if as_json else _table(results))
-    report = report or config.recipe_dir / "reports" / "compare.html"
     features = settings_for("svm", config.classifier, crops).features
     _write_report(report, f"Trained on {train_folder}, tested on {test_folder}", results, taught, features)
 
@@ -122,6 +123,14 @@ def _table(results: Sequence[Scores]) -> str:
 
     titles, *rows = summary_rows(results)
     return table(titles, rows)
+
+
+def _report_file(config: Config, named: Path | None, command: str) -> Path:
+    from beltsort.outputs import SCORES, check_output
+
+    file = named or config.recipe_dir / "reports" / f"{command}.html"
+    check_output(config, file, SCORES)
+    return file
 
 
 def _write_report(
@@ -148,9 +157,12 @@ def export(
 ) -> None:
     """Write the samples as a YOLO data set. Every box is filled in."""
     from beltsort.config import load_config
+    from beltsort.outputs import refuse_station_files
     from models.detectors.dataset import export_dataset
     from models.samples.store import SampleStore
 
-    store = SampleStore(load_config(config_file).samples_dir)
+    config = load_config(config_file)
+    refuse_station_files(config, folder)
+    store = SampleStore(config.samples_dir)
     export_dataset(store.load(), store.belts(), folder, pictures)
     print(f"Wrote {pictures} pictures with their boxes, described in {folder / 'data.yaml'}")

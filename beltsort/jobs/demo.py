@@ -1,5 +1,6 @@
 """Teaches, trains and sorts on the simulator, by the same steps as on a real line."""
 
+import itertools
 import logging
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ from beltsort.jobs.replay import replay
 from beltsort.jobs.simulate import run_simulated
 from beltsort.jobs.teach import teach_camera
 from beltsort.jobs.train import train_from
+from beltsort.outputs import ANNOTATED_VIDEO, RUN_PARTS, Output, check_output
 from beltsort.service.client import SOCKET_NAME
 from beltsort.wiring import load_geometry
 from edge.ownership import claim
@@ -21,12 +23,14 @@ from models.samples.store import SampleStore
 
 log = logging.getLogger(__name__)
 TEMPLATE = Path(__file__).with_name("demo_config.yaml")
+OWN_SAMPLES = "demo-samples.txt"
 TAUGHT_PARTS = 50
 
 
 def run_demo(folder: Path, web: WebSettings, live: bool) -> str:
     config = _start_afresh(folder, web, live)
     _teach(config)
+    write_atomic(config.data_dir / OWN_SAMPLES, "\n".join(_work_in(config.data_dir)).encode())
     log.info("Training.")
     train_from(config)
 
@@ -49,14 +53,37 @@ def _start_afresh(folder: Path, web: WebSettings, live: bool) -> Config:
             f"{folder} holds a config or data that the demo did not write.",
             "Choose another folder: beltsort demo --output FOLDER",
         )
+    check_output(None, folder / "parts.jsonl", RUN_PARTS)
+    if not ours:
+        check_output(None, folder / "bins.txt", Output("demo", lambda path: False))
+        check_output(None, folder / "demo.mp4", ANNOTATED_VIDEO)
     if live:
         text = "".join(line for line in text.splitlines(True) if not line.startswith("  parts:"))
     if web_keys := web.model_dump(mode="json", exclude_defaults=True):
         text += yaml.safe_dump({"web": web_keys})
     with claim(str(folder.absolute() / "data" / SOCKET_NAME)):  # not under a line that is running
-        shutil.rmtree(folder / "data", ignore_errors=True)
+        _clear(folder)
         write_atomic(file, text.encode())
     return load_config(file)
+
+
+def _clear(folder: Path) -> None:
+    """The last demo's files go. If anything was taught or calibrated there since, all of it is kept."""
+    data, own = folder / "data", folder / "data" / OWN_SAMPLES
+    if set(_work_in(data)) - set(own.read_text().splitlines() if own.exists() else ()):
+        kept = next(each for n in itertools.count(1) if not (each := folder / f"kept-{n}").exists())
+        write_atomic(kept / "config.yaml", (folder / "config.yaml").read_bytes())
+        data.rename(kept / "data")
+        log.warning("What was taught in %s is now in %s.", folder, kept)
+    shutil.rmtree(data, ignore_errors=True)
+    for name in ("parts.jsonl", "demo.mp4"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def _work_in(data: Path) -> list[str]:
+    folders = ("samples", "marked", "calibration", "recipes", "removed", "golden_kinds.npz")
+    paths = (path for name in folders for path in (data / name, *(data / name).rglob("*")))
+    return [ascii(str(path.relative_to(data))) for path in paths if path.is_file()]
 
 
 def _teach(config: Config) -> None:

@@ -12,6 +12,7 @@ import cv2
 from beltsort.config import Config
 from beltsort.jobs.photos import parts_in_photo, shows_surfaces
 from beltsort.wiring import load_geometry
+from models.base.attic import Attic
 from models.base.errors import BeltsortError
 from models.base.files import load_bundle, save_bundle
 from models.base.pictures import Picture, list_pictures, read_picture
@@ -171,6 +172,7 @@ class AgainstGoldens:
         prepared = ((*self._prepare(path), marks) for path, marks in marked)
         results = ((checks.run(view), marks) for view, checks, marks in prepared)
         kinds = learn_kinds(results, self._config.classifier, keep_limit=False)
+        Attic(self.kinds_file.parent).keep_copy(self.kinds_file)
         save_bundle(self.kinds_file, kinds.bundle(), *GOLDEN_KINDS)
         return [name for name in kinds.names if name]
 
@@ -260,7 +262,7 @@ class WithModel:
 
     def store_marks(self, folder: Path) -> int:
         """Keeps the marked parts for `train`, and gives their number."""
-        stored = 0
+        stored, attic = 0, Attic(self._config.recipe_dir)
         for path, marks in progress(
             list(read_marks(folder, list_photos(folder)).items()), "Cutting out the marked parts"
         ):
@@ -271,7 +273,7 @@ class WithModel:
             if not inspected:
                 log.warning("Left out: %s shows no part of a kind that is inspected.", path)
             for label, view in inspected:
-                store_marked(self._config.recipe_dir / "marked" / str(label), view, marks)
+                store_marked(self._config.recipe_dir / "marked" / str(label), view, marks, attic)
                 stored += 1
         return stored
 

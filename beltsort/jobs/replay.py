@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from beltsort.config import Config
+from beltsort.outputs import ANNOTATED_VIDEO, REPLAY_PARTS, check_output, refuse_station_files, replacing
 from beltsort.sinks.parts_file import PartsFile
 from beltsort.wiring import Setup, build_line, load_setup, open_source
 from edge.cameras.camera import Frame
@@ -83,9 +84,13 @@ def replay(
             f"{source} is one photo, so nothing moves in it.",
             "Name a video or a folder of its frames. For photos there are `evaluate` and `inspect`.",
         )
-    for output in (parts_file, annotate):
+    for output, kind in (parts_file, REPLAY_PARTS), (annotate, ANNOTATED_VIDEO):
         if output and output.exists() and Path(source).exists() and output.samefile(source):
             raise BeltsortError(f"Writing {output} would destroy the recording.", "Choose another name.")
+        if output:
+            check_output(config, output, kind)
+    if stages:
+        refuse_station_files(config, stages)
     setup, outputs = load_setup(config), (parts_file, annotate, stages)
     with _faults_held_back() as held:
         plain = _play(config, setup, source, *outputs)
@@ -145,10 +150,14 @@ def _play(
         if annotate or stages:
             from beltsort.sinks.pictures import AnnotatedVideo, StagePictures
 
-            sinks += [stack.enter_context(closing(AnnotatedVideo(annotate, line.vision)))] if annotate else []
+            if annotate:
+                AnnotatedVideo.check_name(annotate)
+                draft = stack.enter_context(replacing(annotate, ANNOTATED_VIDEO))
+                sinks.append(stack.enter_context(closing(AnnotatedVideo(draft, line.vision))))
             line.vision.on_stages = StagePictures(stages, line) if stages else None
         if parts_file:
-            sinks.append(stack.enter_context(closing(PartsFile(parts_file))))
+            draft = stack.enter_context(replacing(parts_file, REPLAY_PARTS))
+            sinks.append(stack.enter_context(closing(PartsFile(draft))))
         for step in _steps(line, progress(frames(camera), "Replaying", frame_count(camera))):
             for sink in sinks:
                 sink.take(step)

@@ -8,6 +8,7 @@ import av
 import cv2
 import numpy as np
 
+from beltsort.outputs import VIDEO_NOTE
 from edge.cameras.camera import Frame
 from edge.line import Line
 from edge.parts import Step
@@ -27,14 +28,17 @@ GOOD, REJECTED, UNDECIDED, GUIDE = (110, 220, 70), (80, 80, 255), (235, 235, 235
 class AnnotatedVideo:
     """One frame out for each frame in, at the rate of the first few."""
 
-    def __init__(self, path: Path, vision: Vision) -> None:
+    @staticmethod
+    def check_name(path: Path) -> None:
         if path.suffix.lower() not in SUFFIXES:
             raise BeltsortError(
                 f"Cannot write a video named {path}.", f"End its name in {', '.join(SUFFIXES)}."
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
+
+    def __init__(self, path: Path, vision: Vision) -> None:
         self._vision = vision
         self._container = av.open(path, "w")
+        self._container.metadata["comment"] = VIDEO_NOTE
         self._stream: av.VideoStream | None = None
         self._first: list[tuple[float, Picture]] = []
 

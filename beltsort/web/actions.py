@@ -5,7 +5,6 @@ import math
 import socket
 import time
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,7 +17,6 @@ from beltsort.web.live import Live, as_data_url
 from beltsort.web.shared import Shared
 from beltsort.web.training import Training
 from edge.journal.reader import JournalReader
-from edge.journal.report import parse_period
 from edge.journal.settings import line_name
 from edge.vision.geometry import Box
 from models.base.errors import BeltsortError
@@ -92,7 +90,7 @@ class PageActions:
 
     def _report(self, since: str) -> Answer:
         with self._journal() as journal:
-            return journal.summary(*parse_period(since, "now", datetime.now())).as_json()
+            return journal.summary(*journal.period(since)).as_json()
 
     def _rejects(self) -> Answer:
         with self._journal() as journal:

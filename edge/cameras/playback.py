@@ -8,7 +8,7 @@ import av
 
 from edge.cameras.camera import Frame
 from edge.cameras.decoded import DECODER_OPTIONS, MOST_PIXELS, Pictures
-from edge.cameras.recording import Stamp, read_stamp
+from edge.cameras.recording import DamagedFrame, Stamp, read_stamp
 from models.base.errors import BeltsortError
 from models.base.pictures import as_colour, as_grey, list_pictures, read_picture, refuse_unread_photo
 
@@ -90,7 +90,10 @@ class VideoFile:
     def _decode(self) -> Iterator[tuple[av.VideoFrame, Stamp | None]]:
         recorded = False
         for packet in self._packets():
-            stamp = read_stamp(packet, self._path)
+            try:
+                stamp = read_stamp(packet, self._path)
+            except DamagedFrame:
+                stamp, recorded = None, True
             recorded = recorded or stamp is not None
             if packet.is_corrupt or (recorded and packet.size and stamp is None):
                 self._damaged += 1

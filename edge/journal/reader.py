@@ -7,17 +7,20 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge.journal import store
-from edge.journal.report import Count, FaultTotal, Summary, utc_text
+from edge.journal.report import Count, FaultTotal, Summary, parse_period, utc_text
 from edge.journal.store import QUARTER_S
 from models.base.errors import BeltsortError
 
 if TYPE_CHECKING:
     from models.parts import View
 
+LONGEST_STEP_BACK_S = 86_400
+"""Records dated further ahead are from a clock that was plain wrong, and belong to no shift."""
 Record = dict[str, Any]
 """The fields of a `PartRecord`, with `seq`, `recipe` and `calibration`."""
 
@@ -56,6 +59,15 @@ class JournalReader:
         if (span_s := self.span_s()) and since_s < span_s[0] < until_s:
             since_s = span_s[0]
         return Summary(since_s, until_s, counts, faults)
+
+    def period(self, since: str, until: str = "now") -> tuple[float, float]:
+        """As people type it. Until `now` includes what was dated before the clock stepped back."""
+        since_s, until_s = parse_period(since, until, datetime.now())
+        if until.strip().lower() == "now":
+            furthest_s = math.inf if since.strip().lower() == "all" else until_s + LONGEST_STEP_BACK_S
+            latest_s = self._value("SELECT max(time_s) FROM parts WHERE time_s < ?", furthest_s) or 0
+            until_s = max(until_s, latest_s + 0.001)
+        return since_s, until_s
 
     def span_s(self) -> tuple[float, float] | None:
         """From the first thing that the journal knows of, to the last."""
@@ -154,7 +166,9 @@ class JournalReader:
         damaged = isinstance(error, sqlite3.Error) and store.is_damage(error)
         return BeltsortError(
             f"The journal {self._folder / store.FILE_NAME} cannot be read: {error}.",
-            "Restore it from a backup, or delete it." if damaged else "Check its permissions and its disk.",
+            f"Keep it: {store.RECOVERY} `beltsort run` sets it aside, and begins a new one."
+            if damaged
+            else "Check its permissions and its disk.",
         )
 
 

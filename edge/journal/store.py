@@ -38,6 +38,7 @@ CREATE TABLE IF NOT EXISTS published (name TEXT PRIMARY KEY, seq INTEGER);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+RECOVERY = "`sqlite3 FILE .recover` reads what is left of it."
 PICTURES_SHARE = 0.4
 SMALL_TABLE_SHARE = 0.1
 """For the counts, and again for the faults."""

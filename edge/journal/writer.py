@@ -30,6 +30,7 @@ FAULT_HEARTBEAT_S = 60.0
 MOST_WAITING = 50_000
 """Records held in memory while the disk refuses them."""
 BATCH = 2_000
+DAMAGED_KEPT = 4
 PICTURE_BURST_HOURS = 0.25
 """So much of the budget for pictures can be saved up, and spent at once."""
 PLAIN_FIELDS = [field.name for field in fields(PartRecord) if field.name != "defects"]
@@ -135,12 +136,13 @@ class Journal:
             self._disconnect()
             if isinstance(error, BeltsortError):
                 cause, remedy = error.cause, error.remedy
+            elif store.is_damage(error) and (aside := _set_aside(path)):
+                cause = f"The journal was damaged: {error}. It is kept as {aside}, and a new one begins."
+                remedy = f"{store.RECOVERY} If it happens again, replace the disk."
             else:
                 cause = f"The journal in {self._folder} cannot be written: {error}."
                 remedy = "Free some space, or make the disk writable. Sorting goes on meanwhile."
             self.warning = self.warning or Fault("journal_unwritable", cause, remedy, warning=True)
-            if store.is_damage(error):
-                _set_aside(path)
 
     def _disconnect(self) -> None:
         if self._database:
@@ -200,14 +202,22 @@ class Journal:
                 database.execute("UPDATE faults SET until_s = ? WHERE active", (time.time(),))
 
 
-def _set_aside(path: Path) -> None:
-    """Keeps the latest damaged journal for `sqlite3 .recover`, and makes room for a new one."""
+def _set_aside(path: Path) -> Path | None:
+    """Keeps a damaged journal for `sqlite3 .recover`, and makes room for a new one."""
+    numbers = sorted(
+        int(file.stem[8:]) for file in path.parent.glob("damaged-*.sqlite") if file.stem[8:].isdecimal()
+    )
     aside = path.with_name("damaged.sqlite")
+    if aside.exists():
+        aside = path.with_name(f"damaged-{max(numbers, default=1) + 1}.sqlite")
     try:
         for ending in ("-wal", "-shm", ""):
-            Path(f"{aside}{ending}").unlink(missing_ok=True)
             if Path(f"{path}{ending}").exists():
                 Path(f"{path}{ending}").replace(f"{aside}{ending}")
+        for number in numbers[: 2 - DAMAGED_KEPT]:  # the first stays: it is the one with the long history
+            for file in path.parent.glob(f"damaged-{number}.sqlite*"):
+                file.unlink()
     except OSError:
-        return  # the warning stands
+        return None
     log.warning("The journal was damaged. It is now %s, and a new one begins.", aside)
+    return aside

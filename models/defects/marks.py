@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from models.base.attic import Attic
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
 from models.base.pictures import read_picture
@@ -114,12 +115,14 @@ def _read_yolo(folder: Path) -> dict[Path, list[Mark]]:
     return marks
 
 
-def store_marked(folder: Path, view: View, marks: Sequence[Mark]) -> None:
+def store_marked(folder: Path, view: View, marks: Sequence[Mark], attic: Attic) -> None:
     """Keeps a part for `train`. Marking the same photo again replaces its boxes."""
     left, top = view.origin
     boxes = [[mark.kind, mark.box[0] - left, mark.box[1] - top, *mark.box[2:]] for mark in marks]
     bundle = Bundle({"mm_per_px": view.mm_per_px, "marks": boxes}, {"image": view.image, "mask": view.mask})
-    save_bundle(folder / f"{hashlib.sha256(view.image.tobytes()).hexdigest()[:12]}.npz", bundle, *STORED)
+    file = folder / f"{hashlib.sha256(view.image.tobytes()).hexdigest()[:12]}.npz"
+    attic.keep_copy(file)
+    save_bundle(file, bundle, *STORED)
 
 
 def load_marked(path: Path) -> tuple[View, list[Mark]]:

@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import re
-import shutil
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +16,9 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from models.base.attic import Attic
 from models.base.errors import BeltsortError
-from models.base.files import check_version, write_atomic
+from models.base.files import check_version, locked, write_atomic, write_together
 from models.base.pictures import Picture, is_picture, list_pictures, natural_order
 from models.base.progress import progress
 from models.parts import Sample, View
@@ -74,6 +75,7 @@ def _visible(folder: Path) -> list[Path]:
 class SampleStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.attic = Attic(folder.parent)
         self._belts = folder / ".belts"
 
     def add(self, label: str, views: Sequence[View], origin: str = "part") -> str:
@@ -81,12 +83,21 @@ class SampleStore:
         label = self.spelt_as_stored(label)
         digest = hashlib.sha256(views[0].image.tobytes()).hexdigest()[:8]
         part = re.sub(r"\W+", "-", origin)[:40] + f"-{digest}"
-        for number, view in enumerate(views):
-            write_atomic(self.folder / label / part / f"{number}.png", encode_view(view))
-        for other in _visible(self.folder):
-            if other.name != label and (other / part).is_dir():
-                log.warning("%s was taught as %s before, and is now %s.", part, other.name, label)
-                shutil.rmtree(other / part)
+        pictures = {
+            self.folder / label / part / f"{n}.png": encode_view(view) for n, view in enumerate(views)
+        }
+        with locked(self.folder):
+            for other in _visible(self.folder):
+                if other.name != label and any((other / part).glob("*.png")):
+                    raise BeltsortError(
+                        f"The part {part} is taught as {other.name} already, so it cannot be {label} too.",
+                        f"If {other.name} is wrong, run: beltsort samples relabel "
+                        f"{shlex.join([other.name, label, part])}. Name no part, to move them all.",
+                    )
+            for path, content in pictures.items():
+                if path.exists() and path.read_bytes() != content:
+                    self.attic.keep_copy(path)
+            write_together(pictures)
         return part
 
     def index(self, label: str | None = None) -> dict[str, dict[str, list[Path]]]:
@@ -129,11 +140,7 @@ class SampleStore:
         return max(folder.stat().st_mtime for folder in [self.folder, *labels]) > model_file.stat().st_mtime
 
     def remove(self, label: str, part: str | None = None) -> None:
-        path = self._find(label, part)
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        self.attic.take(self._find(label, part))
 
     def relabel(self, label: str, new_label: str, part: str | None = None) -> None:
         """Move one part, or a whole kind, to another label."""
@@ -213,13 +220,22 @@ def encode_view(view: View) -> bytes:
 
 def decode_view(content: bytes, path: Path = Path("A stored picture")) -> View:
     try:
+        Image.open(io.BytesIO(content), formats=["PNG"]).verify()  # decoding alone skips the checksums
         with Image.open(io.BytesIO(content), formats=["PNG"]) as file:
             notes = json.loads(file.info["beltsort"])
             check_version(path, notes["version"], PNG_VERSION)
             *colours, alpha = cv2.split(np.asarray(file))
         mask = cv2.compare(alpha, BELT_ALPHA, cv2.CMP_GT)
         return View(cv2.merge(colours[::-1]), mask, notes["mm_per_px"])
-    except (OSError, KeyError, ValueError, SyntaxError, cv2.error) as error:
+    except (
+        OSError,
+        KeyError,
+        ValueError,
+        SyntaxError,
+        IndexError,
+        cv2.error,
+        Image.DecompressionBombError,
+    ) as error:
         raise BeltsortError(
             f"{path} is damaged, or is not a picture that beltsort cut out.",
             "Remove it. To add a photo, run: beltsort teach LABEL PHOTO",

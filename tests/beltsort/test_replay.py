@@ -8,7 +8,9 @@ import pytest
 from edge.sim.camera import SimCamera
 from tests.stories import SMALL
 
-FIELDS = "id time t x y label confidence reason gate fire_t length_mm width_mm model defects coasted"
+FIELDS = (
+    "id time t x y label confidence reason gate fire_t length_mm width_mm model defects coasted confirmed"
+)
 GATE = "sorter: {gates: [{name: out, takes: [reject], distance_mm: 300, pulse_ms: 20}]}\n"
 
 

@@ -73,12 +73,13 @@ def test_people_may_move_delete_and_litter(store, caplog):
     assert "holiday.jpg" in caplog.text and str(third[1]) in caplog.text
 
 
-def test_teaching_the_same_pictures_again_keeps_one_copy_under_the_last_label(store):
+def test_teaching_the_same_pictures_again_keeps_one_copy_under_the_first_label(store):
     views = [drawn("nut", 0), drawn("nut", 10)]
     store.add("nut", views, "0")
     assert counts(store)["nut"] == [2, 2, 2]
-    store.add("écrou 6", views, "0")
-    assert counts(store) == {"nut": [2, 2], "screw": [2, 2, 2], "écrou 6": [2]}
+    with pytest.raises(BeltsortError, match="samples relabel nut 'écrou 6' 0-"):
+        store.add("écrou 6", views, "0")
+    assert counts(store) == {"nut": [2, 2, 2], "screw": [2, 2, 2]}
 
 
 def test_one_part_is_read_and_removed_without_listing_its_kind(store, monkeypatch):

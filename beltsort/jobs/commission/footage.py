@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from beltsort.config import Config
+from beltsort.outputs import refuse_station_files
 from beltsort.wiring import open_source
 from edge.calibration import load_calibration
 from edge.cameras.camera import Camera, Frame
@@ -118,7 +119,8 @@ class Recorded:
 
 def record(config: Config, file: Path, seconds: float | None, *, lossy: bool) -> Recorded:
     """Until `seconds` have passed, the source ends, or Ctrl-C."""
-    if file.exists():
+    refuse_station_files(config, file)
+    if file.exists():  # a recording cannot be made again, so not even an earlier one is replaced
         raise BeltsortError(f"{file} is already there.", "Choose another name, or remove it.")
     stop, done = threading.Event(), Recorded()
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from models.base.attic import Attic
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
 from models.defects.inspector import load_inspector
@@ -113,7 +114,7 @@ def test_marked_parts_name_the_defects_and_the_model_survives_its_file(tmp_path)
     for result in range(6000, 6040):
         kind = ("chip", "burr")[result % 2]
         view, (x, y) = part("washer", result, kind)
-        store_marked(tmp_path / "washer", view, [Mark(kind, (x - 14, y - 14, 28, 28))])
+        store_marked(tmp_path / "washer", view, [Mark(kind, (x - 14, y - 14, 28, 28))], Attic(tmp_path))
     settings = {"washer": LabelInspection(checks=["template", "morphology"])}
     save_bundle(
         tmp_path / "model", train_inspections(good_samples("washer", 40), settings, tmp_path), "model", 1
