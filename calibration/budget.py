@@ -14,6 +14,7 @@ from edge.sorter.settings import GateSettings, SorterSettings
 LINK_DELAY_S = 0.005
 MOST_TIMING_ERROR_MM, MOST_TIMING_ERROR_S = 3.0, 0.01
 MOST_LATE_S = 0.2
+MOST_COUNTS_PER_S = 5000
 MOST_LOAD = 0.7
 MOST_COASTING = 0.1
 ASSUMED_PART = 0.15
@@ -102,6 +103,13 @@ def pace_findings(
         )
     limit = min(limits, key=limits.__getitem__)
     findings.append(Finding("fastest belt", f"{limits[limit]:.0f} {unit}, set by {limit}"))
+    if sorter.encoder_mm_per_count and mm_per_px:
+        counts_per_s = pace.speed_px_s * scale / abs(sorter.encoder_mm_per_count)
+        reading = (
+            f"{counts_per_s:.0f} counts a second (aim: under {MOST_COUNTS_PER_S}, to which it is tested)"
+        )
+        advice = "Fit an encoder with fewer lines, or a larger wheel."
+        findings.append(judged("encoder", reading, counts_per_s <= MOST_COUNTS_PER_S, advice))
     if sorter.gates:
         capacity = sorter.wire.device_type.pulses_per_s(sorter)
         reading = f"carries {capacity:.0f} pulses a second; {parts_per_s:.1f} parts a second were seen"

@@ -3,12 +3,24 @@
 import heapq
 import math
 from abc import ABC, abstractmethod
+from collections import deque
 from dataclasses import dataclass, field
 
 from edge.faults import Fault, FaultBoard
 from edge.parts import Pulse, Report
 from edge.sorter.port import Port
 from edge.sorter.settings import SorterSettings
+from models.base.errors import BeltsortError
+
+KEPT_EXCHANGES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    answer_s: float
+    """The device's own time, with that of the wire taken out."""
+    whole_s: float
+    """From the start of one request until the next can start."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +69,8 @@ class Device(ABC):
         self.faults: tuple[Fault, ...] = ()
         self.travel_mm = 0.0
         """An encoder's last reading, from which the next connection counts on."""
+        self.exchanges: deque[Exchange] = deque(maxlen=KEPT_EXCHANGES)
+        """The latest, from a device whose pulses depend on how soon it answers."""
         self._pending: list[tuple[float, int, Pulse]] = []
 
     def take(self, pulse: Pulse) -> None:
@@ -87,6 +101,20 @@ class Device(ABC):
     @abstractmethod
     def pulses_per_s(settings: SorterSettings) -> float:
         """How many pulses the wire carries, over all gates."""
+
+    def shortest_pulse_s(self) -> float:
+        """Of those that the host must close: a shorter one would stay open for too long."""
+        return 0.0
+
+    def check_timing(self) -> None:
+        """By what is known of the device so far, refuses a config whose timing it cannot keep."""
+        settings, shortest_ms = self.settings, round(self.shortest_pulse_s() * 1000, 1)
+        if short := [g.name for g in settings.gates if settings.host_closes(g) and g.pulse_ms < shortest_ms]:
+            raise BeltsortError(
+                f"The device on {settings.port} takes {shortest_ms:g} ms from one command to the next, "
+                f"which is longer than the pulse of {', '.join(short)}.",
+                f"Set pulse_ms to {math.ceil(shortest_ms * 1.2)} or more, or let the device time its pulses.",
+            )
 
     @abstractmethod
     def poll(self, now: float) -> float:

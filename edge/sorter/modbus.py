@@ -2,21 +2,33 @@
 
 import itertools
 import math
+import statistics
 import struct
 from dataclasses import dataclass
 
 from edge.parts import Pulse
-from edge.sorter.device import Device, Feedback
+from edge.sorter.device import Device, Exchange, Feedback
 from edge.sorter.port import LinkDown, Port, byte_time_s
 from edge.sorter.settings import SorterSettings
+from models.base.errors import BeltsortError
 
-WRITE_COILS = 15
+WRITE_COIL, WRITE_COILS = 5, 15
+NO_SUCH_FUNCTION, BUSY, NO_ANSWER_BEHIND_GATEWAY = 1, 6, 11
+BUSY_REST_S, LONGEST_BUSY_S = 0.005, 0.5
 EXCHANGE_BYTES, TURNAROUND_S = 18, 0.004
 HEARTBEAT_S = 0.1
+WATCHDOG_S = 0.35
+"""What the PLC is told to allow between two changes of the heartbeat."""
 MISSES_FOR_A_FAULT = 4
 MIN_SILENCE_S = 0.00175
 """RTU frames are 3.5 bytes apart, and no less than this."""
-REFUSALS = {1: "it cannot write several coils (function 15)", 2: "it has no such coil"}
+REFUSALS = {
+    1: "it cannot write coils",
+    2: "it has no such coil",
+    3: "it does not take that many at once; set modbus.single_coils",
+    4: "it reports a failure of its own",
+    10: "the gateway has no path to that unit",
+}
 
 
 def _crc_step(crc: int) -> int:
@@ -48,6 +60,8 @@ class _Request:
     number: int
     levels: dict[int, bool]
     openings: list[_Opening]
+    function: int
+    sent_t: float
     acts_t: float
     reply: bytes
     heard: bytes = b""
@@ -56,10 +70,12 @@ class _Request:
 class ModbusDevice(Device):
     def __init__(self, settings: SorterSettings, port: Port, news: Feedback, now: float) -> None:
         super().__init__(settings, port, news, now)
+        self._name = f"Modbus unit {settings.modbus.device_id} on {settings.port}"
         self._coils = settings.outputs
         self._device_timed = {gate.name for gate in settings.gates if gate.device_timed}
         coils = sorted([*self._coils.values(), *settings.modbus.coils])
-        runs = itertools.groupby(enumerate(coils), lambda placed: placed[1] - placed[0])
+        self._single = settings.modbus.single_coils
+        runs = itertools.groupby(enumerate(coils), lambda placed: placed[1] - placed[0] * (not self._single))
         self._blocks = [[coil for _, coil in run] for _, run in runs]
         """Coils between ours may be somebody else's, so each run of neighbours is written by itself."""
         self._known: dict[int, bool | None] = dict.fromkeys(coils)
@@ -69,15 +85,30 @@ class ModbusDevice(Device):
         self._numbers = itertools.count()
         self._misses = 0
         self._reply_overdue = self._answers_late = False
+        self._busy_since_t = math.inf
         self._free_t = now + settings.settle_time_s
-        self._silence_s = max(3.5 * port.byte_s, MIN_SILENCE_S) if port.byte_s else 0.0
-        self._request_s = (9 + math.ceil(max(map(len, self._blocks), default=0) / 8)) * port.byte_s
+        self._silence_s = max(3.5 * port.byte_s, MIN_SILENCE_S * bool(port.byte_s), settings.pause_s)
+        longest = max(map(len, self._blocks), default=0)
+        self._request_s = (8 if self._single else 9 + math.ceil(longest / 8)) * port.byte_s
         self._exchange_s = self._request_s + 8 * port.byte_s + 2 * self._silence_s + 0.001
 
     @staticmethod
     def pulses_per_s(settings: SorterSettings) -> float:
-        exchanges_per_s = 1 / (EXCHANGE_BYTES * byte_time_s(settings) + TURNAROUND_S)
+        exchanges_per_s = 1 / (EXCHANGE_BYTES * byte_time_s(settings) + TURNAROUND_S + settings.pause_s)
         return max(exchanges_per_s - 1 / HEARTBEAT_S, 0) / 2
+
+    def shortest_pulse_s(self) -> float:
+        return statistics.median(each.whole_s for each in self.exchanges)
+
+    def check_timing(self) -> None:
+        super().check_timing()
+        # Each block may be written before the heartbeat's turn comes, and a gate opened and closed.
+        beat_s = HEARTBEAT_S + (len(self._blocks) + 1) * self.shortest_pulse_s()
+        if self.settings.modbus.heartbeat_coil is not None and beat_s > WATCHDOG_S:
+            raise BeltsortError(
+                f"{self._name} is so slow that the heartbeat may pause for {beat_s * 1000:.0f} ms.",
+                "Keep the coils next to each other, raise sorter.baud, or use a quicker unit.",
+            )
 
     def poll(self, now: float) -> float:
         heard = self.port.read()
@@ -93,7 +124,7 @@ class ModbusDevice(Device):
         edge_t = min([self.upcoming.t if self.upcoming else math.inf, *(o.pulse.end_t for o in wanted)])
         levels = self._levels(wanted, now)
         if block := self._most_urgent(levels, now, edge_t - acts_t):
-            self._write({coil: levels[coil] for coil in block}, wanted, acts_t)
+            self._write({coil: levels[coil] for coil in block}, wanted, now)
             return self._deadline_t(self._request) if self._request else now
         refresh_t = min(self._written_t.values(), default=now) + HEARTBEAT_S
         return min(edge_t - self._request_s, max(refresh_t, now + self._exchange_s))
@@ -153,19 +184,23 @@ class ModbusDevice(Device):
                 return block
         return None
 
-    def _write(self, levels: dict[int, bool], wanted: list[_Opening], acts_t: float) -> None:
+    def _write(self, levels: dict[int, bool], wanted: list[_Opening], now: float) -> None:
         bits = sum(level << place for place, level in enumerate(levels.values()))
-        packed = bits.to_bytes(math.ceil(len(levels) / 8), "little")
-        head, number = struct.pack(">BHH", WRITE_COILS, min(levels), len(levels)), next(self._numbers)
-        openings = [opening for opening in wanted if opening.coil in levels]
-        self._request = _Request(number, levels, openings, acts_t, self._frame(number, head))
+        if self._single:
+            pdu = struct.pack(">BHH", WRITE_COIL, min(levels), 0xFF00 * bits)
+        else:
+            packed = bits.to_bytes(math.ceil(len(levels) / 8), "little")
+            pdu = struct.pack(">BHHB", WRITE_COILS, min(levels), len(levels), len(packed)) + packed
+        openings, number = [opening for opening in wanted if opening.coil in levels], next(self._numbers)
+        reply = self._frame(number, pdu[:5])
+        self._request = _Request(number, levels, openings, pdu[0], now, now + self._request_s, reply)
         for opening in openings:
             opening.sent = True
-        self.port.write(self._frame(number, head + bytes([len(packed)]) + packed))
+        self.port.write(self._frame(number, pdu))
 
     def _frame(self, number: int, pdu: bytes) -> bytes:
         device_id = self.settings.modbus.device_id
-        if self.settings.is_tcp:
+        if self.settings.is_modbus_tcp:
             return struct.pack(">HHHB", number & 0xFFFF, 0, len(pdu) + 1, device_id) + pdu
         return rtu_frame(device_id, pdu)
 
@@ -179,15 +214,19 @@ class ModbusDevice(Device):
             self._distrust(request)
         elif request.reply in request.heard:
             self._confirm(request, now)
+        elif code := self._exception_in(request):
+            self._take_exception(request, code, now)
         elif now >= self._deadline_t(request):
             self._miss(request)
         else:
             return False
-        self._request, self._free_t = None, now + self._silence_s
+        self._request, self._free_t = None, max(self._free_t, now + self._silence_s)
         return True
 
     def _confirm(self, request: _Request, now: float) -> None:
-        self._misses, self._answers_late = 0, False
+        self._misses, self._answers_late, self._busy_since_t = 0, False, math.inf
+        answer_s = max(now - request.acts_t - len(request.reply) * self.port.byte_s, 0.0)
+        self.exchanges.append(Exchange(answer_s, now - request.sent_t + self._silence_s))
         self._known |= request.levels
         self._written_t |= dict.fromkeys(request.levels, now)
         self.connected = self.connected or None not in self._known.values()
@@ -205,21 +244,47 @@ class ModbusDevice(Device):
     def _doubt(self, request: _Request) -> None:
         self._known |= {coil: None for coil, level in request.levels.items() if level != self._known[coil]}
 
+    def _exception_in(self, request: _Request) -> int | None:
+        if 0x80 | request.function not in request.heard:
+            return None
+        replies = {n: self._frame(request.number, bytes([0x80 | request.function, n])) for n in range(1, 12)}
+        return next((code for code, reply in replies.items() if reply in request.heard), None)
+
+    def _take_exception(self, request: _Request, code: int, now: float) -> None:
+        if code == NO_SUCH_FUNCTION and not self._single:
+            self._single, self._blocks = True, [[coil] for coil in self._known]
+            self._request_s = 8 * self.port.byte_s
+        elif code == NO_ANSWER_BEHIND_GATEWAY:
+            self._miss(request)
+        elif code == BUSY and now < self._busy_since_t + LONGEST_BUSY_S:
+            self._doubt(request)
+            self._busy_since_t, self._free_t = min(self._busy_since_t, now), now + BUSY_REST_S
+        elif code == BUSY:
+            remedy = "Look at its own state, and at what else talks to it. It may need a sorter.pause_ms."
+            raise LinkDown("sorter_refused", f"{self._name} says that it is busy, and stays so.", remedy)
+        else:
+            why = REFUSALS.get(code, f"exception {code}")
+            cause = f"{self._name} refused coils {min(request.levels)} to {max(request.levels)}: {why}."
+            raise LinkDown("sorter_refused", cause, "Check the addresses; the first coil is 0.")
+
     def _miss(self, request: _Request) -> None:
-        unit = f"Modbus unit {self.settings.modbus.device_id} on {self.settings.port}"
-        for code in range(1, 12):
-            if self._frame(request.number, bytes([0x80 | WRITE_COILS, code])) in request.heard:
-                why = REFUSALS.get(code, f"exception {code}")
-                cause = f"{unit} refused coils {min(request.levels)} to {max(request.levels)}: {why}."
-                raise LinkDown("sorter_refused", cause, "Check the addresses; the first coil is 0.")
         self._doubt(request)
-        self._misses, self._reply_overdue = self._misses + 1, not self.settings.is_tcp
-        if self._misses >= MISSES_FOR_A_FAULT and self._answers_late:
-            cause = f"{unit} is too slow: it does not answer within {self.settings.modbus.reply_ms:g} ms."
+        self._misses, self._reply_overdue = self._misses + 1, not self.settings.is_modbus_tcp
+        if self._misses < MISSES_FOR_A_FAULT:
+            return
+        if self._answers_late:
+            cause = (
+                f"{self._name} is too slow: it does not answer within {self.settings.modbus.reply_ms:g} ms."
+            )
             raise LinkDown("sorter_silent", cause, "Raise modbus.reply_ms, and pulse_ms to more than that.")
-        if self._misses >= MISSES_FOR_A_FAULT:
-            remedy = "Check its cable and power, sorter.baud, and modbus.device_id, parity and reply_ms."
-            raise LinkDown("sorter_silent", f"{unit} does not answer.", remedy)
+        if self.settings.is_modbus_tcp:
+            wire = "If it is an RTU unit behind a transparent converter, set modbus.rtu_over_tcp."
+        else:
+            wire = "Check sorter.baud, modbus.parity and stop_bits: the standard's default is 19200, even, 1."
+        remedy = (
+            f"Check its power, modbus.device_id and reply_ms. {wire} Some units need modbus.single_coils."
+        )
+        raise LinkDown("sorter_silent", f"{self._name} does not answer.", remedy)
 
     def _finish(self, opening: _Opening, closed_t: float) -> None:
         pulse = opening.pulse

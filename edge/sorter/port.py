@@ -61,7 +61,7 @@ class OpenPort:
             self._handle = _connect(self._name) if settings.is_tcp else _open_serial(settings)
         except (OSError, ValueError, termios.error) as error:
             raise self._lost(error) from error
-        self.byte_s = 0.0 if settings.is_tcp else byte_time_s(settings)
+        self.byte_s = 0.0 if settings.is_tcp and not settings.modbus.rtu_over_tcp else byte_time_s(settings)
         self.fd = self._handle.fileno()
         os.set_blocking(self.fd, False)
 
@@ -113,14 +113,20 @@ class OpenPort:
 
 
 def byte_time_s(settings: SorterSettings) -> float:
-    return (BITS_PER_BYTE + (settings.modbus.parity != "none")) / settings.baud_rate
+    more_bits = (settings.modbus.parity != "none") + settings.modbus.stop_bits - 1
+    return (BITS_PER_BYTE + more_bits) / settings.baud_rate
 
 
 def _open_serial(settings: SorterSettings) -> serial.Serial:
     parity = settings.modbus.parity[0].upper()
     # An inter-byte timeout sets VMIN to 1, so that an idle port is told from one that has hung up.
     port = serial.Serial(
-        settings.port, settings.baud_rate, parity=parity, exclusive=True, inter_byte_timeout=0
+        settings.port,
+        settings.baud_rate,
+        parity=parity,
+        stopbits=settings.modbus.stop_bits,
+        exclusive=True,
+        inter_byte_timeout=0,
     )
     with suppress(ValueError):  # an FTDI adapter otherwise holds replies for 16 ms; a pty has no such mode
         port.set_low_latency_mode(True)

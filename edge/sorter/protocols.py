@@ -18,6 +18,7 @@ class WireProtocol(NamedTuple):
     answers: bool = False
     """It says whether it has fired a pulse."""
     ends_pulses: bool = False
+    pause_ms: float = 0
 
     @property
     def device_type(self) -> type[Device]:
@@ -26,7 +27,7 @@ class WireProtocol(NamedTuple):
 
 PROTOCOLS: dict[ProtocolName, WireProtocol] = {
     "text": WireProtocol("edge.sorter.text:TextDevice", range(65_536), 1),
-    "lcus": WireProtocol("edge.sorter.text:TextDevice", range(1, 256), 1, baud=9600),
+    "lcus": WireProtocol("edge.sorter.text:TextDevice", range(1, 256), 1, baud=9600, pause_ms=15),
     "numato": WireProtocol("edge.sorter.text:TextDevice", range(32), 0),
     "modbus": WireProtocol("edge.sorter.modbus:ModbusDevice", range(65_536), 0, answers=True),
     "native": WireProtocol("edge.sorter.native:NativeDevice", range(1, 9), 1, answers=True, ends_pulses=True),

@@ -89,10 +89,16 @@ class GateSettings(Settings):
 
 
 class ModbusSettings(Settings):
-    device_id: int = Field(1, ge=1, le=255)
-    """The unit's address."""
+    device_id: int = Field(1, ge=0, le=255)
+    """The unit's address. 0 serves only over Modbus TCP: in RTU it means all units, and none answers."""
     parity: Literal["none", "even", "odd"] = "none"
-    """RTU: as set in the unit. There are 8 data bits and 1 stop bit."""
+    """RTU: as set in the unit. The standard's default is even. There are 8 data bits."""
+    stop_bits: int = Field(1, ge=1, le=2)
+    """RTU: as set in the unit. The standard asks for 2 with no parity, though most units take 1."""
+    rtu_over_tcp: bool = False
+    """The tcp:// port is a transparent serial converter, with an RTU unit behind it at `sorter.baud`."""
+    single_coils: bool = False
+    """Write one coil at a time (function 5). A unit that refuses function 15 gets this by itself."""
     reply_ms: float = Field(30, ge=1, le=1000)
     """How long the unit may take to answer before the write is repeated."""
     heartbeat_coil: int | None = Field(None, ge=0, le=65_535)
@@ -115,6 +121,9 @@ class SorterSettings(Settings):
     """A serial device, best under /dev/serial/by-id/; tcp://ADDRESS:PORT; or `sim` for a simulated belt."""
     baud: int | None = Field(None, ge=300, le=4_000_000)
     """By default 115200, or 9600 for `lcus`."""
+    pause_ms: float | None = Field(None, ge=0, le=1000)
+    """The rest that a relay board, a Modbus unit or a sketch of your own needs between two commands;
+    by default 15 for `lcus`, and else none."""
     settle_s: float | None = Field(None, ge=0, le=30)
     """The wait after the port opens; by default 2.5 for `text`, because opening resets an Arduino."""
     handshake: Command | None = None
@@ -152,6 +161,14 @@ class SorterSettings(Settings):
     @property
     def is_tcp(self) -> bool:
         return (self.port or "").startswith("tcp://")
+
+    @property
+    def is_modbus_tcp(self) -> bool:
+        return self.is_tcp and not self.modbus.rtu_over_tcp
+
+    @property
+    def pause_s(self) -> float:
+        return (self.wire.pause_ms if self.pause_ms is None else self.pause_ms) / 1000
 
     @property
     def settle_time_s(self) -> float:
@@ -268,6 +285,10 @@ class SorterSettings(Settings):
             "`active_low` needs protocol `native`; the sketch for `text` has a switch of its own": (
                 self.active_low and self.protocol != "native"
             ),
+            "`modbus.device_id` 0 needs Modbus TCP": self.modbus.device_id == 0 and not self.is_modbus_tcp,
+            "`modbus.rtu_over_tcp` needs protocol `modbus` on a tcp:// port": self.modbus.rtu_over_tcp
+            and not (self.is_tcp and self.protocol == "modbus"),
+            "our own sketch and firmware need no `pause_ms`": self.pause_ms and self.wire.ends_pulses,
             "`encoder_mm_per_count` cannot be 0": self.encoder_mm_per_count == 0,
             "the `native` firmware runs at 115200 baud": self.protocol == "native"
             and self.baud_rate != 115_200,

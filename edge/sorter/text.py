@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from dataclasses import dataclass
 
 from edge.parts import Pulse
@@ -67,33 +68,46 @@ class TextDevice(Device):
         self._repeat_t = {each.close: now for each in self._commands.values() if each.close}
         self._heard = b""
         self._wire_free_t = self._taken_t = now
+        self._pause_s, self._rested_t = settings.pause_s, now
+        self._waiting: deque[bytes] = deque()
+        """Commands that wait for the device's pause to end. No pulse begins while there are any."""
         self._written = self._taken = 0
-        self._closed = False
+        self._closed = self._greeted = False
 
     @staticmethod
     def pulses_per_s(settings: SorterSettings) -> float:
         lengths = [len(each.open) + len(each.close) for each in commands_of(settings).values()]
-        return 1 / byte_time_s(settings) / max(lengths, default=1)
+        return 1 / (byte_time_s(settings) * max(lengths, default=1) + 2 * settings.pause_s)
+
+    def shortest_pulse_s(self) -> float:
+        closes_s = (self._wire_s(each.close) for each in self._commands.values())
+        return self._pause_s + max(closes_s, default=0.0)
 
     def poll(self, now: float) -> float:
         heard = self.port.read()
         self._check_that_it_reads(now)
+        if self._waiting and now >= self._rested_t:
+            self._write(self._waiting.popleft(), now)
         if self.stopping:
             if not self._closed:
+                self._waiting.clear()
                 self.close_all(now)
                 self.news.reports += [pulse.report("fault") for pulse in self._open]
                 self._open, self._closed = [], True
             return now + 0.002
         if not self.connected:
-            if not self._listens(heard, now):
-                return now + IDLE_S / 5
-            self.close_all(now)
-            self.connected = True
-        while (due_t := min(self._next_open_t(), self._next_close_t())) <= now:
+            if not self._greeted:
+                if not self._listens(heard, now):
+                    return now + IDLE_S / 5
+                self.close_all(now)
+            self._greeted, self.connected = True, not self._waiting
+        while (due_t := min(self._next_open_t(), self._next_close_t())) <= now and self._is_rested(now):
             if due_t == self._next_open_t():
                 self._open_gate(self.pop(), now)
             else:
                 self._close_gate(min(self._open, key=self._close_t), now)
+        if not self._is_rested(now):
+            return self._rested_t
         return min(due_t, self._repeat_closes(now, due_t), now + IDLE_S)
 
     def close_all(self, now: float) -> None:
@@ -107,7 +121,10 @@ class TextDevice(Device):
 
     @property
     def safe(self) -> bool:
-        return self._closed and not self.port.unsent()
+        return self._closed and not self._waiting and not self.port.unsent()
+
+    def _is_rested(self, now: float) -> bool:
+        return not self._waiting and now >= self._rested_t
 
     def _listens(self, heard: bytes, now: float) -> bool:
         if self.settings.handshake is None:
@@ -165,17 +182,25 @@ class TextDevice(Device):
                 continue
             if repeat_t > now:
                 next_t = min(next_t, repeat_t)
-            elif self._wire_free_t > now:
-                next_t = min(next_t, self._wire_free_t)
-            elif now + self._wire_s(close) < busy_t:
+            elif (free_t := max(self._wire_free_t, self._rested_t)) > now:
+                next_t = min(next_t, free_t)
+            elif now + self._wire_s(close) + self._pause_s < busy_t:
                 self._send(close, now)
                 self._repeat_t[close] = now + REPEAT_EVERY_S
         return next_t
 
     def _send(self, command: bytes, now: float) -> None:
+        if self._is_rested(now):
+            self._write(command, now)
+        elif command not in self._waiting:
+            self._waiting.append(command)
+
+    def _write(self, command: bytes, now: float) -> None:
         self.port.write(command)
         self._written += len(command)
         self._wire_free_t = max(now, self._wire_free_t) + self._wire_s(command)
+        if self._pause_s:
+            self._rested_t = self._wire_free_t + self._pause_s
 
     def _check_that_it_reads(self, now: float) -> None:
         taken = self._written - self.port.unsent()

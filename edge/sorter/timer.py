@@ -4,13 +4,16 @@ While no line runs, `make_safe` and `probe` drive the port in the same way. They
 """
 
 import gc
+import math
 import os
 import select
+import statistics
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from edge.child import Channel, parent
+from edge.sorter.device import KEPT_EXCHANGES, Device, Feedback
 from edge.sorter.driver import Driver
 from edge.sorter.port import LinkDown, OpenPort, claim_port
 from edge.sorter.settings import SorterSettings
@@ -20,6 +23,7 @@ ITEMS_A_MESSAGE = 500
 PRIORITY = 10
 NEWS_EVERY_S = 0.25
 STOP_S = 1.0
+PROBE_REPLY_MS = 400
 
 
 def _wait(driver: Driver, wake_t: float, *others: Channel) -> None:
@@ -30,8 +34,9 @@ def _wait(driver: Driver, wake_t: float, *others: Channel) -> None:
 
 def _stop(driver: Driver) -> bool:
     """Turn every output off and close the port. False if the device could not be told."""
-    give_up_t, safe = time.monotonic() + STOP_S, False
+    safe = False
     if device := driver.device:
+        give_up_t = time.monotonic() + STOP_S + 2 * len(device.settings.gates) * device.settings.pause_s
         device.stop()
         with suppress(LinkDown):
             while not safe and time.monotonic() < give_up_t:
@@ -98,20 +103,41 @@ def make_safe(settings: SorterSettings) -> None:
 
 
 def probe(settings: SorterSettings) -> str:
-    """Test the port without firing anything, and say what was found."""
+    """Test the port without firing anything, and say what was found. Refuses a timing that it cannot keep."""
+    if settings.protocol == "modbus":
+        return _time_modbus(settings)
     if settings.wire.answers or settings.handshake:
-        _connect_once(settings, maybe_open=False)
+        _connect_once(settings, maybe_open=False).check_timing()
         return f"The {settings.protocol} device on {settings.port} answers."
-    with claim_port(settings):
-        OpenPort(settings).close()
+    with claim_port(settings), closing(OpenPort(settings)) as port:
+        settings.wire.device_type(settings, port, Feedback(), time.monotonic()).check_timing()
     return f"{settings.port} opens. A {settings.protocol} device gives no answer, so nothing more is known."
 
 
-def _connect_once(settings: SorterSettings, maybe_open: bool) -> None:
+def _time_modbus(settings: SorterSettings) -> str:
+    """It waits longer than `reply_ms`, so that a slow unit is measured, and not taken for a silent one."""
+    reply_ms = settings.modbus.reply_ms
+    modbus = settings.modbus.model_copy(update={"reply_ms": max(reply_ms, PROBE_REPLY_MS)})
+    device = _connect_once(settings.model_copy(update={"modbus": modbus}), False, KEPT_EXCHANGES)
+    *usual_ms, worst_ms = sorted(exchange.answer_s * 1000 for exchange in device.exchanges)
+    found = (
+        f"The modbus device on {settings.port} answers in {statistics.median(usual_ms):.1f} ms, "
+        f"and at worst in {worst_ms:.1f} ms"
+    )
+    if usual_ms[-1] > reply_ms:  # one late answer is only repeated
+        raise BeltsortError(
+            f"{found}, which is too slow for a reply_ms of {reply_ms:g}.",
+            f"Set modbus.reply_ms to {math.ceil(worst_ms * 1.5)}, and check again.",
+        )
+    device.check_timing()
+    return f"{found}. A gate may wait {device.shortest_pulse_s() * 1000:.0f} ms for another's command."
+
+
+def _connect_once(settings: SorterSettings, maybe_open: bool, exchanges: int = 0) -> Device:
     with claim_port(settings):
         driver = Driver(settings, lambda: OpenPort(settings))
         driver.maybe_open = maybe_open
-        while not driver.news.connected:
+        while not ((device := driver.device) and device.connected and len(device.exchanges) >= exchanges):
             wake_t = driver.poll(time.monotonic())
             if driver.down:
                 raise driver.down
@@ -120,6 +146,7 @@ def _connect_once(settings: SorterSettings, maybe_open: bool) -> None:
             raise BeltsortError(
                 f"The device on {settings.port} did not take its last orders.", "Check its cable."
             )
+    return device
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import itertools
 import math
+import random
 
 import pytest
 
@@ -8,6 +10,7 @@ from edge.sim.sorter import Opening, decode
 from edge.sorter.device import Order
 from edge.sorter.settings import SorterSettings
 from edge.sorter.text import TextDevice
+from models.base.errors import BeltsortError
 from tests.sorter_rig.cable import Cable
 
 ON_OFF = {"open": "ON {output}\n", "close": "OFF {output}\n"}
@@ -68,16 +71,42 @@ def test_a_command_ends_on_time_at_a_low_baud_rate():
     cable = link({}, protocol="lcus")
     fire(cable, Pulse(0, "a", 0.6, 0.02, 0.01))
     assert [t + 4 / 960 for t, _ in cable.far_end.heard] == pytest.approx([0.6, 0.62], abs=1e-4)
-    assert TextDevice.pulses_per_s(cable.settings) == pytest.approx(120)
+    assert TextDevice.pulses_per_s(cable.settings) == pytest.approx(1 / (8 / 960 + 0.03))
 
 
 def test_a_pulse_that_the_wire_cannot_carry_in_time_is_not_sent():
-    cable = link({}, {}, protocol="lcus")
+    cable = link({}, {}, protocol="lcus", pause_ms=0)
     fire(cable, Pulse(0, "a", 0.6, 0.02, 0.002), Pulse(1, "b", 0.6, 0.02, 0.002))
     assert {report.gate: report.failure for report in cable.driver.news.reports} == {
         "a": None,
         "b": "too_late",
     }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_relay_board_always_gets_its_pause_and_the_reports_stay_true(seed):
+    cable, rng = link({}, {}, protocol="lcus"), random.Random(seed)
+    assert len(cable.far_end.heard) == 2
+    starts = sorted(rng.uniform(0.6, 3) for _ in range(30))
+    pulses = [Pulse(n, rng.choice("ab"), t, rng.uniform(0.02, 0.06), 0.01) for n, t in enumerate(starts)]
+    cable.driver.obey(Order(cable.now, True, tuple(pulses)))
+    cable.run(3.5)
+    cable.driver.device.stop()
+    cable.run(3.6)
+    times = [t for t, _ in cable.far_end.heard]
+    assert min(b - a for a, b in itertools.pairwise(times)) >= 0.015 + 4 / 960 - 1e-9
+    assert cable.driver.device.safe and [content[2] for _, content in cable.far_end.heard[-2:]] == [0, 0]
+    openings = decode(cable.settings, [(t + 4 / 960, content) for t, content in cable.far_end.heard])
+    fired = [pulses[report.id] for report in cable.driver.news.reports if report.failure is None]
+    assert len(fired) > 15 and len(cable.driver.news.reports) == 30
+    for pulse in fired:
+        assert any(o.gate == pulse.gate and o.start <= pulse.latest_t + 1e-4 < o.end for o in openings)
+
+
+def test_a_pulse_that_is_shorter_than_the_pause_is_refused():
+    link({"pulse_ms": 20}, protocol="lcus").driver.device.check_timing()
+    with pytest.raises(BeltsortError, match=r"takes 19\.2 ms from one command to the next"):
+        link({"pulse_ms": 10}, protocol="lcus").driver.device.check_timing()
 
 
 def test_overlapping_pulses_hold_the_gate():
