@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from beltsort.config import Config
-from beltsort.wiring import build_line
+from beltsort.wiring import build_line, load_setup
 from edge.sim.camera import SimCamera
 from edge.sim.scene import Scene
 from edge.sim.score import Score, score
@@ -31,7 +31,7 @@ class Told:
         assert len(result.matches) == (count or self.camera.scene.count)
 
 
-def tell(scene=SMALL, *, belt=None, segmentation=None, edit=None, live=False, **changes):
+def tell(scene=SMALL, *, belt=None, segmentation=None, edit=None, live=False, study=None, **changes):
     """One gate takes every part. `edit` may change each frame, or drop it by giving None."""
     scene = replace(scene, **changes)
     gate = {"name": "all", "takes": ["reject"], "distance_mm": GATE_MM, "lead_ms": 10}
@@ -41,7 +41,10 @@ def tell(scene=SMALL, *, belt=None, segmentation=None, edit=None, live=False, **
         "segmentation": segmentation or {},
         "sorter": {"gates": [gate]},
     }
-    camera, line = SimCamera(scene), build_line(Config.model_validate(config), live=live)
+    config = Config.model_validate(config)
+    setup = load_setup(config)
+    setup = replace(setup, geometry=replace(setup.geometry, scene=study))
+    camera, line = SimCamera(scene), build_line(config, setup, live=live)
     parts, faults = [], {}
     for frame in filter(None, map(edit, camera) if edit else camera):
         parts += line.step(frame).parts

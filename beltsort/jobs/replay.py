@@ -162,8 +162,8 @@ def _play(
             for sink in sinks:
                 sink.take(step)
     belt = line.vision.snapshot()
-    if belt.misread and not belt.learning:  # a recording can be played again, now that its direction is known
-        setup = replace(setup, geometry=replace(setup.geometry, direction=belt.direction))
+    if belt.misread and not belt.learning:  # a recording can be played again, now that its belt is known
+        setup = replace(setup, geometry=replace(belt.geometry, direction=belt.direction))
         return _play(config, setup, source, parts_file, annotate, stages)
     replayed.direction = None if belt.learning else belt.direction
     replayed.doubts = belt.doubts or ([NO_MOTION] if belt.learning else [])

@@ -27,7 +27,7 @@ from beltsort.sinks.parts_file import BackgroundPartsFile
 from beltsort.wiring import build_line, open_source
 from edge.cameras.camera import Camera
 from edge.cameras.capture import Capture, Paced
-from edge.cameras.sources import is_live
+from edge.cameras.sources import is_live, kind_of
 from edge.faults import Fault, FaultBoard
 from edge.journal.store import last_part_id
 from edge.journal.writer import Journal
@@ -97,7 +97,8 @@ def _open_station(
         link = opened.enter_context(SorterLink(virtual or setup.sorter))
     fault_file = opened.enter_context(closing(FaultFile(config.data_dir)))
     first_id = last_part_id(config.journal_dir) + 1
-    line = build_line(config, setup, faults=FaultBoard(fault_file.latched), first_id=first_id, live=live)
+    noisy = live or kind_of(config.camera.source) == "sim"
+    line = build_line(config, setup, faults=FaultBoard(fault_file.latched), first_id=first_id, live=noisy)
     mqtt = opened.enter_context(closing(Mqtt(config)))  # outlasts the journal, to publish its last records
     page = opened.enter_context(closing(Page(config, line)))
     journal = opened.enter_context(closing(Journal(config.journal_dir, config.journal)))

@@ -160,7 +160,7 @@ class SimCamera:
         return index
 
     def _lay_parts(self, travel_mm: float) -> None:
-        reach_mm = self.scene.view_mm[0] / 2 + OUT_OF_SIGHT_MM
+        reach_mm = self.scene.view_mm[0] / 2 / (1 - abs(self.scene.tilt)) + OUT_OF_SIGHT_MM
         while self._coming and max(p.outline_mm[:, 0].max() for p in self._coming) + travel_mm > -reach_mm:
             for part in self._coming:
                 self.parts.append(self._truth(part))

@@ -12,6 +12,7 @@ from edge.sim.scene import Scene
 from models.base.pictures import Picture, as_colour, as_grey
 
 MAINS_FLICKER_HZ = 100.04
+BANDS_IN_A_FRAME = 2.6
 _TURNS = {"down": cv2.ROTATE_90_CLOCKWISE, "left": cv2.ROTATE_180, "up": cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
@@ -22,7 +23,11 @@ class Painter:
         # The belt is painted running to the right, on a canvas that still fills the frame once turned.
         along, across = scene.view_px
         spare = abs(math.sin(math.radians(scene.skew_deg))) / 2
-        self._canvas_px = along + 2 * math.ceil(spare * across), across + 2 * math.ceil(spare * along)
+        far = abs(scene.tilt) / (1 - abs(scene.tilt)) / 2
+        self._canvas_px = (
+            along + 2 * math.ceil(spare * across + far * along),
+            across + 2 * math.ceil(spare * along + far * across),
+        )
         self._belt, self._loop_px = draw_belt(scene, *self._canvas_px)
 
         layer = as_grey if scene.grey else as_colour
@@ -89,15 +94,27 @@ class Painter:
         profile = (150 + 35 * np.cos(np.arange(rows)[::-1] * scene.mm_per_px * 0.9)).astype(np.uint8)
         profile = profile.reshape(-1, *[1] * (canvas.ndim - 1))
         canvas[:rows], canvas[len(canvas) - rows :] = profile, profile[::-1]
+        rng = np.random.default_rng([scene.seed, 0, 6])
+        for number in range(40 * scene.machinery):
+            rail = canvas[:rows] if number % 2 else canvas[len(canvas) - rows :]
+            (x, y), size = rng.integers((rail.shape[1], rows)).tolist(), int(rng.integers(3, rows))
+            cv2.rectangle(
+                rail, (x, y - size // 2, 2 * size, size), rng.integers(20, 240, 3).tolist(), cv2.FILLED
+            )
 
     def _turn(self, canvas: Picture) -> Picture:
         scene = self._scene
-        if not scene.skew_deg:
+        if not (scene.skew_deg or scene.tilt):
             return cv2.rotate(canvas, _TURNS[scene.direction]) if scene.direction in _TURNS else canvas
         middle = (np.array(self._canvas_px) - 1) / 2
         turn = cv2.getRotationMatrix2D(middle.tolist(), -scene.heading_deg, 1)
         turn[:, 2] += scene.to_frame(0, 0) - middle
-        return cv2.warpAffine(canvas, turn, scene.size, borderMode=cv2.BORDER_REPLICATE)
+        if not scene.tilt:
+            return cv2.warpAffine(canvas, turn, scene.size, borderMode=cv2.BORDER_REPLICATE)
+        centred, lean = np.eye(3), np.eye(3)
+        centred[:2, 2], lean[2, 0] = middle, -2 * scene.tilt / scene.view_px[0]
+        view = np.vstack([turn, (0, 0, 1)]) @ centred @ lean @ np.linalg.inv(centred)
+        return cv2.warpPerspective(canvas, view, scene.size, borderMode=cv2.BORDER_REPLICATE)
 
     def _expose(self, image: Picture, t: float, mishaps: set[str]) -> Picture:
         scene = self._scene
@@ -114,6 +131,10 @@ class Painter:
         if scene.colour_shift and not scene.grey:
             shift = scene.colour_shift * swell
             image = cv2.transform(image, np.diag([1 - shift, 1, 1 + shift]))
+        if scene.bands:
+            cycles = np.linspace(0, BANDS_IN_A_FRAME, len(image), dtype=np.float32) + MAINS_FLICKER_HZ * t
+            rows = 1 + scene.bands * np.sin(2 * np.pi * cycles)
+            image = cv2.convertScaleAbs(image * rows.reshape(-1, *[1] * (image.ndim - 1)).astype(np.float32))
         cv2.multiply(image, self._flat_field, image, gain / 255)
         start = self._rng.integers(len(self._noise) - image.size)
         noise = self._noise[start : start + image.size].reshape(image.shape)

@@ -55,6 +55,8 @@ class Scene:
     noise: float = 2.0
     """Standard deviation, in grey levels."""
     exposure_ms: float = 0.5
+    tilt: float = 0.0
+    """How much larger things look at the downstream end of the view than on the datum line, as a share."""
     dropped: float = 0.0
     """The share of frames that are lost."""
     encoder: bool = False
@@ -66,6 +68,8 @@ class Scene:
     """A seam, stains and dust come round with it."""
     rails_mm: float = 0.0
     """A rail of this width stands still along each side."""
+    machinery: bool = False
+    """The rails are cluttered with brackets and bolts."""
     direction: Direction = "right"
     skew_deg: float = 0.0
     speed_mm_s: float = 180.0
@@ -82,6 +86,8 @@ class Scene:
     glints: float = 0.0
     drift: float = 0.0
     flicker: float = 0.0
+    bands: float = 0.0
+    """The depth of the bands that mains light draws under a rolling shutter."""
     step: float = 0.0
     """The light drops by this share, and comes back, once in each `light_period_s`."""
     colour_shift: float = 0.0

@@ -21,6 +21,8 @@ LEAST_SPREAD = np.array([0.045, 0.025, 0.03], np.float32)
 """Of lightness, red and yellow: what compression and faint shadows do to the plainest backdrop."""
 LEAST_STEP = 0.025
 """The same for a sharp step of lightness, which no shadow makes."""
+LEAST_TINT = 0.011
+"""The same for a tint that is to hold over the whole of a part."""
 LEAST_BARE_SHARE = 0.15
 """A place that shows something else than parts less often than this has whatever is there as its backdrop."""
 NOVEL = 3.5
@@ -41,7 +43,10 @@ class Backdrop:
     spread: np.ndarray
 
     def __post_init__(self) -> None:
-        self._unit = np.maximum(self.spread, LEAST_SPREAD)
+        self._unit, self._tint_unit = (
+            np.maximum(self.spread, LEAST_SPREAD),
+            np.maximum(self.spread, LEAST_TINT),
+        )
 
     @classmethod
     def of(cls, tones: Sequence[np.ndarray], parts: Sequence[Picture] | None = None) -> Self:
@@ -81,6 +86,11 @@ class Backdrop:
         steps = cv2.morphologyEx(tones[..., 0] - self.usual[..., 0], cv2.MORPH_GRADIENT, None)
         return steps / np.maximum(3 * self.spread[..., 0], LEAST_STEP)
 
+    def tinted(self, tones: np.ndarray) -> Picture:
+        """255 where the colour is ever so slightly off. Only a broad patch of that means anything."""
+        off = (tones - self.usual) / self._tint_unit
+        return cv2.compare(cv2.transform(off * off, np.array([[0, 1, 1]], np.float32)), NOVEL**2, cv2.CMP_GT)
+
     def follow(self, tones: np.ndarray, bare: Picture, rate: float) -> None:
         """Creeps towards the median of what the `bare` places show."""
         step = np.clip(tones - self.usual, -self._unit, self._unit) * np.float32(rate)
@@ -92,17 +102,15 @@ def describe(tones: np.ndarray, backdrop: Backdrop | None, reach: int) -> np.nda
     steps = cv2.morphologyEx(tones, cv2.MORPH_GRADIENT, None)
     contrast = cv2.sqrt(cv2.transform(steps, np.full((1, 3), 4, np.float32)))
     edges = _saturated(backdrop.new_edges(tones)) if backdrop else np.zeros_like(contrast)
-    near = np.empty((*contrast.shape, 6), np.float32)
-    cv2.mixChannels(
-        [own_cues(tones, backdrop), edges, contrast], [near], [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
-    )
+    novelty = _saturated(backdrop.novelty(tones)) if backdrop else np.zeros_like(contrast)
+    near = cv2.merge([*cv2.split(cv2.transform(tones, _CUE_WEIGHTS)), novelty, edges, contrast])
     return np.concatenate([near, cv2.blur(near, (reach | 1, reach | 1))], axis=2)
 
 
-def own_cues(tones: np.ndarray, backdrop: Backdrop | None) -> np.ndarray:
-    """The first four cues, which need no neighbours, and so mean the same in a picture of any size."""
-    novelty = _saturated(backdrop.novelty(tones)) if backdrop else np.zeros(tones.shape[:2], np.float32)
-    return cv2.merge([cv2.transform(tones, _CUE_WEIGHTS), novelty])
+def shaded(cues: np.ndarray, tones: np.ndarray) -> np.ndarray:
+    """Rows of cues, each as if these tones were added all around it."""
+    shift = np.pad(tones @ _CUE_WEIGHTS, ((0, 0), (0, 3)))
+    return cues + np.tile(shift, 2).astype(np.float32)
 
 
 def novel(cues: np.ndarray) -> Picture:

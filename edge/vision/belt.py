@@ -56,5 +56,5 @@ class Belt(ABC):
 
     @property
     def fault(self) -> Fault | None:
-        backwards = self.travel.px < -self.roi[2 + self.heading.vertical]
+        backwards = self.travel.furthest_px < self.roi[2 + self.heading.vertical] < -self.travel.px
         return self.travel.encoder_check.fault or (BACKWARDS if backwards else self.doubt.fault)

@@ -81,7 +81,7 @@ def _heap(
     """Tones, and each pixel's part. Each is pushed against those before it, and may overlap them."""
     size = HEAP_SIDE, HEAP_SIDE
     tones = cv2.resize(ground[rng.integers(len(ground), size=(12, 12))], size)
-    numbers, overlap, zoom = np.zeros(size, np.uint8), rng.choice([0.02, 0.1, 0.35]), rng.normal(0, 0.12)
+    numbers, overlap, zoom = np.zeros(size, np.uint8), rng.choice([0.02, 0.1, 0.3, 0.45]), rng.normal(0, 0.12)
     middle, turned = np.array([HEAP_SIDE / 2] * 2), rng.random() < 0.4
     for number in range(1, rng.choice([1, 2, 3, 5, 9]) + 1):
         cutout = cutouts[int(rng.integers(len(cutouts)))]

@@ -5,8 +5,8 @@ import bisect
 
 class Crossings:
     def __init__(self, t: float, speed_px_s: float, span_px: float) -> None:
-        """Remembers the last `span_px` of travel. Before `t`, the belt is taken to have had this speed."""
-        self._span_px = span_px
+        """Remembers the last `span_px` of travel. Before `t`, the belt had this speed; 0 if unknown."""
+        self._span_px, self._first_t, self._first_speed_px_s = span_px, t, speed_px_s
         self._travels, self._times = [-span_px, 0.0], [t - span_px / max(speed_px_s, 1.0), t]
         self._latest_t = t
 
@@ -31,6 +31,8 @@ class Crossings:
         travels, times = self._travels, self._times
         if not self.reached(travel_px):
             return self._latest_t + (travel_px - travels[-1]) / max(speed_px_s, 1.0)
+        if travel_px < 0 and not self._first_speed_px_s:
+            return self._first_t + travel_px / max(speed_px_s, 1.0)
         after = max(bisect.bisect_left(travels, travel_px), 1)
         share = (travel_px - travels[after - 1]) / max(travels[after] - travels[after - 1], 0.25)
         return times[after - 1] + share * (times[after] - times[after - 1])

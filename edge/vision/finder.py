@@ -8,11 +8,13 @@ import numpy as np
 
 from edge.vision.appearance import Backdrop, describe, novel, tones_of
 from edge.vision.cores import coreness
-from edge.vision.morphology import closed, opened
+from edge.vision.morphology import closed, grow, opened
 from edge.vision.network import Network
-from edge.vision.split import Shape, pixels_by_number, split
+from edge.vision.split import CONVEX, Shape, pixels_by_number, split
 from models.base.pictures import Picture
 
+RIM = 0.2
+"""Of the odds nearby, below which a pixel is outside a part."""
 SMALLEST = 0.22
 """Of a part's area: less is a crumb or a glint."""
 
@@ -48,10 +50,15 @@ class Finding(NamedTuple):
     numbers: np.ndarray
     """Each pixel's piece, from 1."""
 
-    def clump_size(self, piece: Piece) -> float:
-        """That of a piece with all that it touches, in parts."""
-        blobs = cv2.connectedComponents(cv2.compare(self.numbers, 0, cv2.CMP_GT))[1]
-        return piece.size * int(np.count_nonzero(blobs == blobs[piece.where][0])) / len(piece.pixels)
+    def is_crowded(self, piece: Piece) -> bool:
+        """It is one of three or more that touch, or it overlaps another."""
+        found, own = cv2.compare(self.numbers, 0, cv2.CMP_GT), np.zeros(self.odds.shape, np.uint8)
+        own[piece.where] = 255
+        blobs, area = cv2.connectedComponents(found)[1], len(piece.pixels)
+        clump = int(np.count_nonzero(blobs == blobs[piece.where][0]))
+        return (
+            clump * piece.size > 2.6 * area or cv2.countNonZero(grow(own, 3) & found & ~own) > 0.9 * area**0.5
+        )
 
     def without_pieces(self) -> Finding:
         return self._replace(pieces=[], numbers=np.zeros_like(self.numbers))
@@ -72,14 +79,21 @@ class Finder:
         tones = cv2.subtract(tones, (*light.tolist(), 0))
         cues = describe(tones, self.backdrop, self.reach)
         odds = self.look.odds(cues)
-        mask = self._clean(cv2.compare(cv2.blur(odds, (3, 3)), 0, cv2.CMP_GT))
-        known = self._pieces(
-            split(mask, coreness(self.cores, tones, mask, self.shape.area), self.shape), stranger=False
+        # Beside a plain part, what is only a little like one is its blur, its glow or its reflection.
+        smooth = cv2.blur(odds, (3, 3))
+        mask = self._clean(
+            cv2.compare(smooth, (RIM * grow(smooth, 2 * self.reach + 1)).clip(0, 1.5), cv2.CMP_GT)
         )
-        blobs = cv2.connectedComponents(opened(self._clean(novel(cues)), round(0.8 * self.shape.thickness)))[
-            1
-        ]
-        unlike = self._pieces(pixels_by_number(blobs), stranger=True)
+        cores = coreness(self.cores, tones, mask, self.shape.area)
+        known = self._pieces(split(mask, cores, tones, self.shape), stranger=False)
+        # Of a faint stranger, specks and edges show; they are enough where they lie thick.
+        unlike_pixels = novel(cues)
+        specks = cv2.blur(unlike_pixels | self.backdrop.tinted(tones), (self.reach | 1, self.reach | 1))
+        framed = np.pad(
+            self._clean(cv2.compare(specks, 110, cv2.CMP_GT) | opened(unlike_pixels, 3)), 1
+        )  # a belt's edge is no stranger
+        broad = opened(framed, round(0.8 * self.shape.thickness))[1:-1, 1:-1]
+        unlike = self._pieces(pixels_by_number(cv2.connectedComponents(broad)[1]), stranger=True)
         pieces = _joined(known, unlike, _numbered(known, mask.shape))
         return Finding(tones, light, unlike, cues, odds, pieces, _numbered(pieces, mask.shape))
 
@@ -93,7 +107,13 @@ class Finder:
         mask = closed(opened(mask, 2), 3)
         contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
         for hole, parent in zip(contours, tree[0, :, 3] if contours else (), strict=True):
-            if parent >= 0 and cv2.contourArea(contours[parent]) < 2 * self.shape.area[*hole[0, 0, ::-1]]:
+            if parent < 0:
+                continue
+            area, hull = (
+                cv2.contourArea(each) for each in (contours[parent], cv2.convexHull(contours[parent]))
+            )
+            largest = self.shape.most * self.shape.area[*hole[0, 0, ::-1]]
+            if area < (5 if area > CONVEX * hull else 2) * largest:
                 cv2.drawContours(mask, [hole], -1, 255, cv2.FILLED)
         return opened(mask, round(0.5 * self.shape.thickness))
 
@@ -105,7 +125,7 @@ class Finder:
             )
             for pixels, centre in zip(groups, centres, strict=True)
         ]
-        return [piece for piece in pieces if piece.size > SMALLEST]
+        return [piece for piece in pieces if piece.size > SMALLEST * self.shape.least]
 
 
 def _joined(known: list[Piece], unlike: list[Piece], numbers: np.ndarray) -> list[Piece]:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edge.parts import Flaw
-from edge.vision.appearance import Backdrop, own_cues, tones_of
-from edge.vision.finder import Finder, Finding, Piece
+from edge.vision.appearance import novel, tones_of
+from edge.vision.finder import Finding, Piece
 from edge.vision.morphology import closed, grow, opened
 from edge.vision.scene import Lookout
 from edge.vision.sighting import Sighting
@@ -20,9 +20,9 @@ SMALLEST_BORE = 1 / 25
 
 
 def fine_outline(
-    frame: Picture, piece: Piece, finding: Finding, finder: Finder, lookout: Lookout, mm_per_px: float | None
+    frame: Picture, piece: Piece, finding: Finding, lookout: Lookout, mm_per_px: float | None
 ) -> Sighting:
-    """Judges each of the frame's own pixels near the piece, with the cues of the cells around it."""
+    """Gives each pixel near the piece's rim to the side, part or backdrop, whose tones it is nearer to."""
     x, y, w, h = cv2.boundingRect(piece.pixels)
     margin, (columns, rows) = 2 + max(w, h) // 12, lookout.size
     cells = np.s_[
@@ -36,15 +36,17 @@ def fine_outline(
     numbers = finding.numbers[cells]
     own = cv2.compare(numbers, int(finding.numbers[piece.where][0]), cv2.CMP_EQ)
     image, mask = frame[top : top + height, left : left + width], cv2.compare(enlarged(own), 127, cv2.CMP_GT)
-    if not piece.stranger:
-        tones = tones_of(cv2.GaussianBlur(image, (3, 3), 0)) - finding.light
-        backdrop = Backdrop(enlarged(finder.backdrop.usual[cells]), enlarged(finder.backdrop.spread[cells]))
-        cues = np.dstack([own_cues(tones, backdrop), enlarged(finding.cues[cells][..., 4:])])
-        near = cv2.compare(
-            enlarged(own | (grow(own, 3) & cv2.compare(numbers, 0, cv2.CMP_EQ))), 127, cv2.CMP_GT
-        )
-        fine = opened(closed(cv2.compare(finder.look.odds(cues), 0, cv2.CMP_GT) & near, 3), 3)
-        mask = _largest(fine) if cv2.countNonZero(fine) > 0.6 * cv2.countNonZero(mask) else mask
+    shown = novel(finding.cues[cells]) if piece.stranger else cv2.compare(finding.odds[cells], 0, cv2.CMP_GT)
+    body, others = own & shown, cv2.compare(numbers, 0, cv2.CMP_GT) & ~own
+    inner, outer = cv2.erode(body, None), ~grow(body | others, 3)
+    tones, distances = tones_of(cv2.GaussianBlur(image, (3, 3), 0)), []
+    for side in (inner | body // 64, outer):  # a thin part has no inner cells
+        weights = cv2.merge([side.astype(np.float32) + 1e-3] * 3)
+        usual = cv2.blur(finding.tones[cells] * weights, (7, 7)) / cv2.blur(weights, (7, 7)) + finding.light
+        distances.append(cv2.transform((tones - enlarged(usual)) ** 2, np.ones((1, 3), np.float32)))
+    near, sure = (cv2.compare(enlarged(each), 127, cv2.CMP_GT) for each in (grow(body, 5) & ~others, inner))
+    fine = opened(closed(sure | (near & cv2.compare(distances[0], distances[1], cv2.CMP_LT)), 3), 3)
+    mask = _largest(fine) if cv2.countNonZero(fine) > 0.5 * cv2.countNonZero(mask) else mask
     x, y, w, h = cv2.boundingRect(mask)
     view = View(
         cv2.convertScaleAbs(image, alpha=math.exp(-finding.light[0])), mask, mm_per_px, (left, top), frame

@@ -86,10 +86,10 @@ class Heading:
         slope = self.slope / max(1 + moved * (along + across * self.slope), NEAREST_HORIZON)
         return replace(self, datum_px=datum_px, slope=slope, tilt=(along / near, across / near))
 
-    def fitted(self, moves: Sequence[Moves], side_px: float) -> Self:
+    def fitted(self, moves: Sequence[Moves], side_px: float, gain: float = 0.75) -> Self:
         """With the slope and tilt under which the points of each pair of frames went one and the same way.
 
-        The tilt is kept only if it explains them clearly better. `side_px` is the size of the view.
+        The tilt is kept only if it cuts the misses to the share `gain`. `side_px` is the size of the view.
         """
         pair = np.concatenate([np.full(len(each.points), number) for number, each in enumerate(moves)])
         points, shifts = (np.vstack(side) for side in zip(*moves, strict=True))
@@ -98,7 +98,7 @@ class Heading:
         slope = np.median(shifts[1] / np.where(np.abs(shifts[0]) > 1e-3, shifts[0], 1e-3))
         flat, flat_miss = _fit(np.array([slope, 0, 0]), 1, places, shifts, pair)
         tilted, tilted_miss = _fit(flat, 3, places, shifts, pair)
-        slope, along, across = (tilted if tilted_miss < 0.75 * flat_miss else flat).tolist()
+        slope, along, across = (tilted if tilted_miss < gain * flat_miss else flat).tolist()
         return replace(self, slope=slope, tilt=(along / side_px, across / side_px))
 
     def _from_middle(self, x: Any, y: Any) -> tuple[Any, Any]:

@@ -34,7 +34,7 @@ DEFOCUSED = Fault(
 )
 BACKWARDS = Fault(
     "belt_backwards",
-    "The belt moves against its direction, and is further back than at the start: was the camera turned?",
+    "Since the start, the belt has only moved against its direction: was the camera turned?",
     "Run the belt forwards. If the camera was turned, mend belt.direction and run: beltsort calibrate",
 )
 ENCODER_WRONG = Fault(

@@ -10,6 +10,7 @@ import numpy as np
 from edge.cameras.camera import Frame
 from edge.faults import Fault
 from edge.parts import BeltState, Footprint, Reason, SeenPart
+from edge.vision.bands import Bands
 from edge.vision.belt import Belt
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
@@ -21,6 +22,7 @@ from edge.vision.snapshot import Captions, Overlay, Snapshot, overlay_of, snapsh
 from edge.vision.start import Motion, Start
 from edge.vision.stills import find_parts
 from edge.vision.studied_belt import StudiedBelt
+from edge.vision.tilt import TILT_FRAMES, Untilt, without_tilt
 from edge.vision.track import DecidedTrack, Spot
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
@@ -57,6 +59,10 @@ class Vision:
         self._scale = geometry.mm_per_px or 1.0
         self._freeze = FreezeDetector() if live else None
         self._frame: Frame | None = None
+        self._bands: Bands | None = None
+        self._misread = False
+        self._recent: list[Frame] = []
+        self._slips_allowed = 3
         self._grid: Grid | None = None
         self._start: Start | None = None
         self._belt: Belt | None = None
@@ -78,11 +84,12 @@ class Vision:
             )
         frozen = self._freeze is not None and self._freeze.is_frozen(frame.image, frame.t)
         picture = self._geometry.prepare(frame.image)
+        picture = self._bands.remove(picture) if self._bands else picture
         self._frame = frame = frame if picture is frame.image else replace(frame, image=picture)
         decided = self._belt.see(frame, every_view=every_view) if self._belt else self._learn(frame)
-        if isinstance(self._belt, PlainBelt) and self._belt.true_direction:
-            self._assumed = replace(self._geometry, direction=self._belt.true_direction)
+        if isinstance(self._belt, PlainBelt) and self._reconsider(self._belt, frame):
             self._origin_mm, self._belt, self._state, self._captions = self._seen_to_mm, None, None, {}
+            self._misread, self._stops = True, {}
         if belt := self._belt:
             fault = belt.health.fault or (FROZEN if frozen else None)
             faults = fault or belt.fault, belt.health.warning
@@ -141,7 +148,7 @@ class Vision:
             self._belt,
             tuple(self._stops),
         )
-        return snapshot if self._assumed is self._geometry else replace(snapshot, misread=True)
+        return replace(snapshot, misread=True) if self._misread else snapshot
 
     def overlay(self) -> Overlay:
         """Only reads, so another thread may call it."""
@@ -151,10 +158,44 @@ class Vision:
         if self._start is None:
             self._grid = Grid.over(frame.image, self._geometry.roi, self._settings)
             self._start = Start(self._grid.roi, self._assumed, frame.image)
-        if not self._geometry.scene:
-            return self._begin(self._start, self._start.hold(frame))
         self._start.frames.append(frame)
-        return self._begin(self._start, None) if len(self._start.frames) == HELD_FOR_A_SCENE else []
+        if self._geometry.scene:
+            return self._begin(self._start, None) if len(self._start.frames) == HELD_FOR_A_SCENE else []
+        if not self._start.due:
+            return []
+        start = self._corrected(self._start)
+        return self._begin(start, start.judge())
+
+    def _reconsider(self, belt: PlainBelt, frame: Frame) -> bool:
+        """Whether the parts show another direction or tilt than the empty belt did."""
+        if belt.true_direction:
+            self._assumed = replace(self._geometry, direction=belt.true_direction)
+            return True
+        if belt.slips < self._slips_allowed or isinstance(self._geometry.lens, Untilt):
+            return False
+        self._recent.append(frame)
+        if len(self._recent) < TILT_FRAMES:
+            return False
+        recent, self._recent, self._slips_allowed = self._recent, [], 2 * self._slips_allowed
+        if flat := without_tilt(recent, belt.roi, self._geometry):
+            self._geometry, self._assumed = flat, replace(flat, direction=self._assumed.direction)
+        return flat is not None
+
+    def _corrected(self, start: Start) -> Start:
+        """Takes bands and tilt out of the held frames, if they show any, and out of all that follow."""
+        assert self._grid
+        if not self._bands and (bands := Bands.find([frame.image for frame in start.frames])):
+            self._bands, start.frames = bands, [replace(f, image=bands.remove(f.image)) for f in start.frames]
+        tilted = not isinstance(self._geometry.lens, Untilt)
+        flat = without_tilt(start.frames, self._grid.roi, self._geometry) if tilted else None
+        if flat and isinstance(lens := flat.lens, Untilt):
+            frames = [replace(frame, image=lens.flattened(frame.image)) for frame in start.frames]
+            self._geometry, self._assumed = flat, replace(flat, direction=self._assumed.direction)
+            self._grid = Grid.over(frames[0].image, flat.roi, self._settings)
+            self._start = start = Start(self._grid.roi, self._assumed, frames[0].image)
+            start.frames = frames
+        self._frame = start.frames[-1]
+        return start
 
     def _begin(self, start: Start, motion: Motion | None) -> list[DecidedTrack]:
         """A studied view is known before its belt moves."""

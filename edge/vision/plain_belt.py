@@ -61,6 +61,8 @@ class PlainBelt(Belt):
         self.second_opinion: SecondOpinion | None = None
         self.true_direction: Direction | None = None
         """Set if the parts go another way than was guessed. The belt must then be learnt anew."""
+        self.slips = 0
+        """The looks in which some part had moved on the belt, as all seem to under a tilted camera."""
         self._frame = frames[0]
         self._looked_t = self._lit_t = -float("inf")
         self._looked_px = self._lit_px = 0.0
@@ -157,6 +159,7 @@ class PlainBelt(Belt):
         if parts and not parts[0].flaw:
             self.health.check_part(parts[0].views[0], frame.t)
         self.view, self.undecided = self.tracker.view, self.tracker.undecided
+        self.slips += any(track.slipping and not track.misses for track in self.tracker.tracks)
         self._weigh(cells, mask, moved_px)
         if self.on_stages:
             self.on_stages(frame, self._stages(cells, mask))

@@ -38,7 +38,7 @@ class Snapshot:
     decision_px: float = 0.0
     """Where they are due to be decided."""
     misread: bool = False
-    """The direction was guessed wrong at first, so the first parts may have been missed or counted twice."""
+    """The direction or tilt was misread at first, so the first parts may be missed or counted twice."""
     doubts: tuple[Fault, ...] = ()
     """Why the count of all parts so far cannot be trusted."""
 

@@ -1,5 +1,6 @@
 """The belt's speed, from readings of its travel."""
 
+import math
 import statistics
 from collections import deque
 
@@ -14,7 +15,8 @@ class Speedometer:
 
     def __init__(self, speed_px_s: float = 0.0) -> None:
         self.speed_px_s = speed_px_s
-        self._surprise = 0
+        self._surprise = self._calm = 0
+        self._jump_px = 0.0
         self._coasted_on = speed_px_s, 0
         """The last speed that it coasted on, and from how many readings."""
         self._readings: deque[tuple[float, float]] = deque(maxlen=128)
@@ -29,11 +31,23 @@ class Speedometer:
             return
         steady = (travel_px - first_px) / (t - first_t)
         recent_t, recent_px = self._reading_before(t - QUICK_S)
-        surprise_px = travel_px - recent_px - steady * (t - recent_t)
+        surprise_px = travel_px - recent_px - (self.speed_px_s if self._jump_px else steady) * (t - recent_t)
         surprise = (surprise_px > JITTER_PX) - (surprise_px < -JITTER_PX)
         # Once may be a doubled or lost frame; twice the same way is the belt.
         changed, self._surprise = surprise and surprise == self._surprise, surprise
-        self.speed_px_s = (travel_px - recent_px) / (t - recent_t) if changed else steady
+        # Lost frames that the times do not show leave a lone jump, which is no part of the speed.
+        if self._jump_px and not surprise:
+            earlier = [(then, px + self._jump_px) for then, px in list(readings)[:-2]]
+            self._readings = deque([*earlier, *list(readings)[-2:]], readings.maxlen)
+        jumped = self._calm > 2 and surprise_px * math.copysign(1, steady) > max(
+            abs(steady) * (t - recent_t) / 2, 2
+        )
+        held, self._jump_px = jumped or (self._jump_px and not surprise), 0.0
+        self._calm = 0 if surprise else self._calm + 1
+        if jumped:
+            self._jump_px = travel_px - recent_px - self.speed_px_s * (t - recent_t)
+        if not held:
+            self.speed_px_s = (travel_px - recent_px) / (t - recent_t) if changed else steady
 
     def likeliest_travel_px(self, t: float) -> float:
         """By the last few readings and not the very last, which came from the tip of a leaving part."""

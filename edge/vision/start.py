@@ -49,11 +49,13 @@ class Start:
         ]
         self._axes = possible or self._axes
 
-    def hold(self, frame: Frame) -> Motion | None:
+    @property
+    def due(self) -> bool:
+        """The held frames are to be judged."""
+        return len(self.frames) in (HELD_FRAMES // 2, HELD_FRAMES)
+
+    def judge(self) -> Motion | None:
         """The belt's motion, once the held frames show enough of it."""
-        self.frames.append(frame)
-        if len(self.frames) not in (HELD_FRAMES // 2, HELD_FRAMES):
-            return None
         motion = self.motion()
         share = abs(motion.travel_px) / self._roi[2 + motion.vertical] if motion else 0
         full = len(self.frames) == HELD_FRAMES

@@ -28,8 +28,6 @@ LOOKS_IN_A_ZONE = 5
 MOST_FRAMES_TO_A_LOOK = 4
 FOLLOWING = 0.02
 """How fast the backdrop follows the view, for each look in which the belt has moved."""
-CROWD = 2.6
-"""In parts. Unless a person showed what one part is, nothing vouches for the cuts through a larger clump."""
 SURE_SUPPORT = 0.7
 """A part with less is counted, but never passes as good."""
 
@@ -45,6 +43,7 @@ class Passage:
     outlined_at: float = -math.inf
     interrupted: bool = False
     crowded: bool = False
+    """It was cut from a clump, and no person has shown what one part is."""
     again: bool = False
     """The belt ran backwards, and brought it back from beyond the datum line."""
 
@@ -90,7 +89,9 @@ class StudiedBelt(Belt):
         finding = self._finder.find(small)
         mask = cv2.compare(finding.numbers, 0, cv2.CMP_GT)
         self._check_health(small, finding, frame.t)
-        ended = trails.look(finding.without_pieces() if self.health.blind else finding)
+        ended = trails.look(
+            finding.without_pieces() if self.health.blind else finding, self._frames_unsearched
+        )
         travel.see(frame, grainy=self.health.grainy, empty=not trails.open, carried_px=self._carried_px())
         moves = [math.hypot(*trail.move) / self._frames_unsearched for trail in trails.open if trail.found]
         self._pace, self._frames_unsearched = max([0.9 * self._pace, *moves]), 0
@@ -164,11 +165,12 @@ class StudiedBelt(Belt):
         passage.last = travel.px, past
         due = place > max(passage.outlined_at + zone / 3, -0.6 * zone if passage.sightings else -zone)
         if trail.found and trail.support is None and due and len(passage.sightings) < VIEWS:
-            sighting = fine_outline(
-                frame.image, trail.piece, finding, self._finder, self._lookout, self._mm_per_px
-            )
+            sighting = fine_outline(frame.image, trail.piece, finding, self._lookout, self._mm_per_px)
             passage.sightings.append((sighting, Spot.of(sighting, self.heading, travel.px, self.view)))
-            passage.outlined_at, passage.crowded = place, finding.clump_size(trail.piece) > CROWD
+            passage.outlined_at, passage.crowded = (
+                place,
+                not self._pointed_out and finding.is_crowded(trail.piece),
+            )
 
     def _spot(self, trail: Trail) -> Spot:
         x, y, w, h = cv2.boundingRect(trail.piece.pixels)
@@ -182,6 +184,9 @@ class StudiedBelt(Belt):
     def _conclude(self, trail: Trail) -> DecidedTrack | None:
         passage, support = self._passages.get(trail), trail.support or 0.0
         left_aside = not trail.found and self._trails.past(trail) < 0
+        vanished = left_aside and not trail.piece.touches_edge(self._usable.shape)
+        if vanished and trail.standing > 0 and self._trails.past(trail) > -self._trails.zone / 2:
+            self.doubt.add(UNSTEADY, 0.4)
         if not passage or not passage.sightings or passage.again or left_aside:
             return None
         spot, past = self._spot(trail), self._to_belt(trail.centre)[0]
@@ -191,11 +196,11 @@ class StudiedBelt(Belt):
         self.doubt.add(UNSTEADY, crossed * (0.5 - 2.5 * abs(support - 0.5)))
         if support <= 0.5:
             return None
-        oddness = abs(math.log(max(size, 0.01))) / max(2 * self._finder.shape.variety, 0.6)
+        oddness = abs(self._finder.shape.oddness(max(size, 0.01))) / 2
         if crossed:
             self.doubt.count()
             self.doubt.add(CLUMPED, min(oddness - 1, 0.5 if size > 1 else 0.2))
-            self.doubt.add(CROWDED, 0.1 * (passage.crowded and not self._pointed_out))
+            self.doubt.add(CROWDED, 0.1 * passage.crowded)
             self._unexplained -= size
         typical = statistics.median(sighting.area_px for sighting, _ in passage.sightings)
         ranked = sorted(

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.vision.appearance import Backdrop, describe, learn_look, novel, tones_of
+from edge.vision.appearance import Backdrop, describe, learn_look, novel, shaded, tones_of
 from edge.vision.cores import Cutout, learn_cores, steps_of
 from edge.vision.finder import Finder, Finding, Piece
 from edge.vision.flow import Flow
 from edge.vision.geometry import Box
-from edge.vision.morphology import closed, grow, opened
+from edge.vision.morphology import closed, grow, opened, share_of
 from edge.vision.network import Network
-from edge.vision.split import Shape, depth_of, pixels_by_number, solidity
+from edge.vision.split import PLUMP, Shape, depth_of, pixels_by_number, solidity
 from models.base.pictures import Picture, as_grey
 
 SAMPLES = 28
@@ -28,8 +28,8 @@ ROWS = 3000
 """Of cues, from each source of a lesson."""
 CLEAR_MOVE = 2.5
 """In pixels of the small picture."""
-PLUMP = 0.9
-"""The share of its hull that a single convex part fills."""
+SHADES = 0.15, 0.025, 0.04
+"""How much lightness, red and yellow are taken to differ from part to part."""
 
 
 Lone = list[tuple[np.ndarray, Piece]]
@@ -127,9 +127,16 @@ class Study:
         look = self._first_look(self._rows(near, ovals), self._rows(near, rings), everywhere)
         self._backdrop = Backdrop.of(self._tones, [opened(_positive(look.odds(c)), 3) for c in everywhere])
         near = cues_of(shown)
+        exact = [self._exact_body(cues, box) for cues, (_, box) in zip(near, examples, strict=True)]
+        for number, body in enumerate(exact):
+            if body is not None:
+                ovals[number], rings[number] = body, rings[number] | (grow(body, 9) & ~grow(body, 3))
         look = self._first_look(self._rows(near, ovals), self._rows(near, rings), cues_of(self._tones))
-        bodies = [self._body(look.odds(cues), box) for cues, (_, box) in zip(near, examples, strict=True)]
-        shape = self._shape(bodies, [])
+        bodies = [
+            self._body(look.odds(cues), box) if body is None else body
+            for body, cues, (_, box) in zip(exact, near, examples, strict=True)
+        ]
+        shape = self._shape(bodies, exact, [])
         finder = Finder(self._backdrop, look, reach, shape, self._cores(shown, bodies, [], shape, 0.4))
         for turn in range(1, ROUNDS + 1):
             findings = [finder.find(self.pictures[sample.frame]) for sample in self.samples]
@@ -140,14 +147,21 @@ class Study:
             beside = [ring & ~neighbours for ring, (_, neighbours) in zip(rings, found, strict=True)]
             near, everywhere = cues_of(shown), cues_of(self._tones)
             inside = [self._rows(near, [body & oval for body, oval in zip(bodies, ovals, strict=True)])]
-            inside += [self._rows(near, ovals)[::3], self._rows(everywhere, parts)]
+            inside = [
+                self._in_other_shades(inside[0]),
+                self._rows(near, ovals)[::3],
+                self._rows(everywhere, parts),
+            ]
             rest = self._rows(everywhere, others, 4 * ROWS)
             hardest = rest[np.argsort(finder.look.odds(rest))[-ROWS // 4 :]]
             rest = np.vstack([rest[::3], hardest, hardest, self._rows(near, beside)])
             look = learn_look(np.vstack(inside), rest, stiffness=0.003)
             boxed = [body if own is None else own for body, (own, _) in zip(bodies, found, strict=True)]
-            shape = self._shape(boxed, [piece for _, piece in lone])
-            boxed = [body & self._oval(box, 1.15) for body, (_, box) in zip(boxed, examples, strict=True)]
+            shape = self._shape(boxed, exact, [piece for _, piece in lone])
+            boxed = [
+                own & self._oval(box, 1.15) if body is None else body
+                for body, own, (_, box) in zip(exact, boxed, examples, strict=True)
+            ]
             cores = self._cores(shown, boxed, lone, shape, 1) if turn == ROUNDS else finder.cores
             finder = Finder(self._backdrop, look, reach, shape, cores)
         return self._keeping_whole(finder, examples)
@@ -169,7 +183,7 @@ class Study:
                 shares.append(counts.max() / counts.sum() if counts.any() else 1)
             if np.quantile(shares, 0.25) > 0.7:
                 break
-            finder = replace(finder, shape=replace(finder.shape, area=finder.shape.area * 1.2))
+            finder = replace(finder, shape=replace(finder.shape, most=finder.shape.most * 1.3))
         return finder
 
     def moving_pixels(self) -> list[tuple[Sample, np.ndarray]]:
@@ -187,11 +201,17 @@ class Study:
         """The examples against all else, then again without what is so like them that it is other parts."""
         anywhere = [np.full(self.shape, 255, np.uint8)] * len(everywhere)
         others = np.vstack([beside, self._rows(everywhere, anywhere, 2 * ROWS)])
+        inside = self._in_other_shades(inside)
         look = learn_look(inside, others, stiffness=0.02)
-        for _ in range(2):
+        for _ in range(3):
             odds = look.odds(others)
-            look = learn_look(inside, others[odds <= max(0, np.quantile(odds, 0.3))], stiffness=0.01)
+            look = learn_look(inside, others[odds <= max(-0.5, np.quantile(odds, 0.2))], stiffness=0.01)
         return look
+
+    def _in_other_shades(self, cues: np.ndarray) -> np.ndarray:
+        """Other parts are a little lighter, darker or otherwise tinted than these."""
+        shades = self._rng.normal(0, SHADES, (len(cues), 3)) * (self._rng.random((len(cues), 1)) < 0.6)
+        return shaded(cues, shades.astype(np.float32) * (1 if self.pictures[0].ndim == 3 else (0.5, 0, 0)))
 
     def _sort_out(
         self, findings: Sequence[Finding], thickness: float
@@ -224,14 +244,34 @@ class Study:
             self._ridden.append(ridden & sample.moved)
         return parts, others, lone
 
-    def _shape(self, bodies: Sequence[Picture], lone: Sequence[Piece]) -> Shape:
+    def _shape(
+        self, bodies: Sequence[Picture], exact: Sequence[Picture | None], lone: Sequence[Piece]
+    ) -> Shape:
         boxed, found = (
             [_pixels(body) for body in bodies],
             [piece.pixels for piece in lone if 0.35 < piece.size < 4],
         )
         weights = np.array([6 / len(boxed)] * len(boxed) + [min(12 / max(len(found), 1), 1)] * len(found))
-        thickness = float(np.median([depth_of(np.pad(body, 1)).max() for body in bodies]))
-        return Shape(*_area_law(self.shape, boxed + found, weights), thickness)
+        thickness = float(np.quantile([depth_of(np.pad(body, 1)).max() for body in bodies], 0.25))
+        area, variety = _area_law(self.shape, boxed + found, weights)
+        sizes = [len(pixels) / area[*pixels[len(pixels) // 2, ::-1]] for pixels in boxed]
+        least, most = np.quantile(sizes, (0.15, 0.85)).tolist()
+        outlines = np.array(
+            [(size, solidity(pixels)) for size, pixels in zip(sizes, boxed, strict=True)], np.float32
+        )
+        ragged = outlines[(outlines[:, 1] < PLUMP) & [body is not None for body in exact]]
+        return Shape(area, variety, thickness, min(1.15 * least, 1.0), max(most / 1.15, 1.0), ragged)
+
+    def _exact_body(self, cues: np.ndarray, box: Box) -> Picture | None:
+        """The part in a box, if subtracting the backdrop shows just one thing that fills it."""
+        unlike = opened(closed(cv2.compare(cues[..., 3], 1.5, cv2.CMP_GT), 3), 2)
+        for outline in cv2.findContours(unlike, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            _, _, w, h = cv2.boundingRect(outline)
+            if w > 0.65 * box[2] and h > 0.65 * box[3]:
+                body = cv2.drawContours(np.zeros_like(unlike), [outline], -1, 255, cv2.FILLED)
+                if share_of(self._boxed(box, 1), body) > 0.93:
+                    return body
+        return None
 
     def _body(self, odds: np.ndarray, box: Box) -> Picture:
         """The part in a box."""

@@ -5,6 +5,7 @@ lengths are in pixels of the small picture.
 """
 
 import itertools
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -15,6 +16,7 @@ from edge.vision.flow import Flow
 
 PROBES = 60
 LEAST_OVERLAP = 0.15
+SAME_SIZE = 0.2
 
 
 @dataclass(eq=False)
@@ -28,6 +30,8 @@ class Trail:
     """Since it was last found."""
     move: np.ndarray = field(default_factory=lambda: np.zeros(2))
     """From the last look to this one."""
+    cruise: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    """Its usual move in a frame."""
     found: bool = True
     covered: bool = False
     """Something lies where it should be, if no piece of its own."""
@@ -61,17 +65,17 @@ class Trails:
     def past(self, trail: Trail) -> float:
         return float(self._sign * (trail.centre[self._axis] - self._datum))
 
-    def look(self, finding: Finding) -> list[Trail]:
-        """The trails whose vote ends with this look."""
+    def look(self, finding: Finding, frames: int) -> list[Trail]:
+        """The trails whose vote ends with this look, which comes so many frames after the last."""
         # With the odds in it, the flow follows a part's outline and not its spin, or a mark on the lens.
         shown = cv2.addWeighted(finding.tones[..., 0], 55, finding.odds.clip(-4, 4), 10, 110, dtype=cv2.CV_8U)
         first, before, self._shown = self._shown is None, self._shown, shown
         self.field = None if before is None else self._flow.between(before, shown)
         starts = [self.past(trail) for trail in self.open]
-        owners, in_view = self._carry(finding)
+        owners, in_view = self._carry(finding, frames)
         ended, kept = [], []
         for trail, start, visible in zip(self.open, starts, in_view, strict=True):
-            self._poll(trail, finding.pieces[owners[trail]] if trail in owners else None, start)
+            self._poll(trail, finding.pieces[owners[trail]] if trail in owners else None, start, frames)
             patience = min(1.5 * self.zone, max(trail.standing + trail.lost_for, 0) + self.zone / 10)
             over = not trail.found and (not visible or trail.lost_for > patience)
             if trail.support is None and (over or self.past(trail) > self.zone):
@@ -94,7 +98,7 @@ class Trails:
         trails, self.open = self.open, []
         return [self._count_votes(trail, excused=True) for trail in trails if trail.support is None]
 
-    def _carry(self, finding: Finding) -> tuple[dict[Trail, int], list[bool]]:
+    def _carry(self, finding: Finding, frames: int) -> tuple[dict[Trail, int], list[bool]]:
         """Moves each trail with the flow. Gives the piece that it then lies on, and whether it is in view."""
         numbers, pairs, in_view = finding.numbers, [], []
         size, taken_up = numbers.shape[::-1], numbers > 0
@@ -106,6 +110,9 @@ class Trails:
             probes = trail.piece.pixels[:: area // PROBES + 1] + trail.shift
             xs, ys = _within(probes, size)
             trail.move = np.sort(self.field[ys, xs], axis=0)[len(xs) // 2] if len(xs) else trail.move
+            slowed = math.hypot(*trail.move) < frames * math.hypot(*trail.cruise) / 2
+            if slowed and not trail.found and trail.standing + trail.lost_for > self.zone / 2:
+                trail.move = frames * trail.cruise  # it is behind something that stands still
             trail.shift = trail.shift + trail.move
             xs, ys = _within(probes + trail.move, size)
             in_view.append(len(xs) >= 0.3 * len(probes))
@@ -123,16 +130,23 @@ class Trails:
                 taken.add(number)
         return owners, in_view
 
-    def _poll(self, trail: Trail, piece: Piece | None, start: float) -> None:
+    def _poll(self, trail: Trail, piece: Piece | None, start: float, frames: int) -> None:
         """Votes weigh by the way gone, so that a stop or a repeated frame has no say."""
+        if piece is not None and trail.found:
+            # The flow has little hold on a large, plain part. An outline that keeps its size says more.
+            if abs(math.log(len(piece.pixels) / len(trail.piece.pixels))) < SAME_SIZE:
+                trail.move = trail.move + piece.centre - trail.centre
+            trail.cruise = trail.cruise + 0.1 * (trail.move / frames - trail.cruise)
         step, zone = self._sign * float(trail.move[self._axis]), self.zone
         polled = min(max(start + step, -zone), zone) - min(max(start, -zone), zone)
         trail.found = piece is not None
         if piece is not None:
             trail.piece, trail.shift, trail.lost_for = piece, np.zeros(2), 0.0
             trail.standing += step
-            trail.found_for += polled
-            trail.bulk += polled * piece.size
+            vote = 0.75 if piece.stranger and piece.size < 0.6 else 1  # a small stranger may be a glint
+            trail.found_for += vote * polled
+            trail.missed_for += (1 - vote) * polled
+            trail.bulk += vote * polled * piece.size
         else:
             # Parts merge, but do not vanish: one that has come a long way has sooner grown faint.
             credit = 0 if trail.covered else 0.5 * min(max(trail.standing / zone, 0), 1)

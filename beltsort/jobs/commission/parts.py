@@ -54,12 +54,14 @@ def calibrate_parts(session: Session, boxes: Sequence[Box], frame: int) -> None:
 
 
 def study_view(session: Session, boxes: Sequence[Box], frame: int) -> Survey:
-    """Puts the study into the session's calibration, and watches the belt with it."""
+    """Watches the belt with a new study, which is kept unless it is unguided and in doubt."""
     footage, config = session.footage, session.config
     unstudied = session.calibration.but(scene=None, direction=None)
     frames = footage.play(session.seconds if footage.endless else None, encoder=False)
     geometry = unstudied.geometry(config.camera, config.belt)
     scene = study_scene(progress(frames, "Studying the view"), geometry, boxes, frame)
-    name = save_scene(config.calibration_dir, scene)
-    session.calibration = unstudied.but(scene=name, direction=scene.heading.direction)
-    return session.survey()
+    found = session.survey(replace(geometry, scene=scene))
+    if boxes or not found.snapshot.doubts:
+        name = save_scene(config.calibration_dir, scene)
+        session.calibration = unstudied.but(scene=name, direction=scene.heading.direction)
+    return found

@@ -9,13 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.sim.camera import SimCamera, open_sim
+from edge.sim.camera import BeltDrive, SimCamera, open_sim
 from edge.sim.conditions import CONDITIONS, FAILURES, under
 from edge.sim.feed import Feed
 from edge.sim.scene import Mishap, Placed, Scene
 from edge.sim.settings import SimSettings
 from edge.sim.sprites import make_sprite
-from edge.vision.start import Motion
 from models.base.errors import BeltsortError
 from models.parts import View
 
@@ -100,7 +99,7 @@ def test_cut_outs_keep_their_size_in_millimetres():
 def test_time_at_is_the_first_time_that_the_belt_gets_there(legs, repeats, t):
     times = itertools.accumulate(seconds for seconds, _ in legs)
     speeds = [(0, 1), *zip(times, (speed for _, speed in legs), strict=True)]
-    motion = Motion(Scene(speeds=speeds, repeat_speeds=repeats and bool(legs)))
+    motion = BeltDrive(Scene(speeds=speeds, repeat_speeds=repeats and bool(legs)))
     travel_mm = motion.travel_mm(t) - 0.01
     reached = motion.time_at(travel_mm)
     assert reached <= t
