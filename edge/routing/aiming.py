@@ -40,7 +40,7 @@ def plan_pulse(
     assert belt
     margin_mm = PLACE_ERROR_MM + (belt.doubt_mm - routed.doubt_mm if doubt else 0.0)
     if gate.rejects and routed.routes.end_is_good:  # a miss is then a wrong bin, not a lost part
-        margin_mm += speeds.stray_mm
+        margin_mm += speeds.stray_mm()
     elif doubt and not gate.rejects and not doubt_is_small(routed, aim, belt):
         return None
     least_mm = max(min(margin_mm - aim.behind_mm, 0.0), soonest_mm)

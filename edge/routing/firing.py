@@ -59,6 +59,12 @@ class Firing:
         if any(routed.waiting for routed in still_waiting):
             self.dispatch(belt, commit_mm)  # for a reject gate close behind
 
+    def meet(self, routed: RoutedPart, belt: Forecast) -> None:
+        """A reject gate near the datum line may have been fired at a part before that was decided."""
+        for gate in routed.routes.reject_gates:
+            if sent := self._last_sent.get(gate.name):
+                self._note_swept(routed, sent, belt)
+
     def follow_up(self, awaits_reports: bool) -> None:
         """A part is final when the belt's travel and the link both say that its pulse met it."""
         traffic, fired, self.fired = self._traffic, self.fired, []
@@ -196,9 +202,24 @@ class Firing:
             self.travel_unsure = False
         elif routed.routes.end_is_good and not doubt_is_small(routed, aim, belt):
             traffic.raise_fault(alarms.reject_missed(routed.routes.settings))
-        for other in traffic.near((place_mm - aim.ahead_mm, place_mm + aim.behind_mm)):
+        wide_mm = sent.unsure_mm
+        for other in traffic.near((place_mm - aim.ahead_mm - wide_mm, place_mm + aim.behind_mm + wide_mm)):
             if other.waiting and sent.takes(other.part.footprint):
                 self._take_along(other, sent, belt)
+            elif gate.rejects and other is not routed:
+                self._note_swept(other, sent, belt)
+
+    def _note_swept(self, other: RoutedPart, sent: SentPulse, belt: Forecast) -> None:
+        """A good part that a reject gate may take is not recorded as sorted."""
+        gate = sent.gate
+        if other.reason or not sent.takes(other.part.footprint, sent.unsure_mm):
+            return
+        if passes(other, gate) and self._may_share(other, sent):
+            self._take_along(other, sent, belt)
+        elif passes(other, gate):
+            self._traffic.reject(other, "too_close", missed=gate)
+        elif other.sent and other.sent.gate is not gate and other.sent.gate.distance_mm >= gate.distance_mm:
+            blame(other, "too_close")  # two gates so near each other that either may get it
 
     def _take_along(self, other: RoutedPart, sent: SentPulse, belt: Forecast) -> None:
         """A part that lies under another's pulse. Where the gate holds, its own pulse is surer."""

@@ -3,7 +3,7 @@
 import math
 
 from edge.parts import BeltState
-from edge.routing.gates import PLACE_ERROR_MM, Speeds
+from edge.routing.gates import PLACE_ERROR_MM, Speeds, Stretch
 from edge.sorter.settings import SorterSettings
 
 HICCUP_S = 0.05
@@ -15,6 +15,7 @@ STANDSTILL_MM_S = 1.0
 GAP_PERIODS = 2.5
 LONG_GAP_S = 0.25
 """After so long with no frame, like parts at an even pitch can be matched with the wrong ones."""
+LOST_VIEW = 0.25
 SPEED_ERROR = 0.005
 """Of a speed that was measured, and is then kept."""
 
@@ -57,12 +58,29 @@ class Forecast:
             strays_mm_s = min(ramp * (self._coasted_s - elapsed_s / 2), self.pace_mm_s)
             return elapsed_s * max(strays_mm_s, SPEED_ERROR * self.speed_mm_s)
         self._coasted_s = 0.0
-        if self.by_encoder or elapsed_s < GAP_PERIODS * before.frame_period_s:
+        if self.by_encoder or not self._is_gap(before, state):
             return 0.0
         # Either the measure across lost frames is right, or the speed held.
         surprise_mm = abs(state.travel_mm - before.travel_mm - before.speed_mm_s * elapsed_s)
         could_mm = min(ramp * elapsed_s**2 / 4, self.pace_mm_s * elapsed_s) if elapsed_s > LONG_GAP_S else 0.0
         return max(surprise_mm - PLACE_ERROR_MM, could_mm)
+
+    def _is_gap(self, before: BeltState, now: BeltState) -> bool:
+        """By the clock; or by a leap of the belt, as after a picture that was frozen."""
+        gap_s, (first_mm, last_mm) = GAP_PERIODS * before.frame_period_s, now.in_view_mm
+        leap_mm = max(gap_s * self.pace_mm_s, LOST_VIEW * (last_mm - first_mm))
+        return now.t - before.t > gap_s or abs(now.travel_mm - before.travel_mm) > leap_mm
+
+    def lost_stretch(self, doubt_mm: float) -> Stretch | None:
+        """The belt that went by too quickly to be searched, if many frames were lost before the latest."""
+        before, now = self.previous, self.state
+        first_mm, last_mm = now.in_view_mm
+        if self._is_gap(before, now) and now.travel_mm - before.travel_mm + doubt_mm > LOST_VIEW * (
+            last_mm - first_mm
+        ):
+            # A thing is known only once it has been followed up to the datum line.
+            return before.travel_mm - doubt_mm, max(now.travel_mm, first_mm)
+        return (before.in_view_mm[1], first_mm) if before.in_view_mm[1] < first_mm else None
 
     @property
     def moving(self) -> bool:
@@ -95,10 +113,7 @@ class Forecast:
         return self._speeds(self.horizon_s)
 
     def _speeds(self, blind_s: float) -> Speeds:
-        stray_mm = (
-            0.0 if self.by_encoder else min(self._ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
-        )
-        return Speeds(self.speed_mm_s, self.pace_mm_s, stray_mm)
+        return Speeds(self.speed_mm_s, self.pace_mm_s, 0.0 if self.by_encoder else self._ramp_mm_s2, blind_s)
 
     def time_of(self, travel_mm: float) -> float:
         """When the belt gets there; now, if it has."""

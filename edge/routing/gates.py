@@ -33,8 +33,15 @@ class Speeds:
     speed_mm_s: float = 0.0
     pace_mm_s: float = 0.0
     """The belt's recent top speed, to which it may return during a pulse."""
-    stray_mm: float = 0.0
-    """How far the belt may be from its forecast when a pulse comes."""
+    ramp_mm_s2: float = 0.0
+    """How hard it may brake or start unnoticed: not at all, with an encoder."""
+    blind_s: float = 0.0
+    """From the frame by which a pulse is timed, to its opening."""
+
+    def stray_mm(self, after_s: float = 0.0) -> float:
+        """How far the belt may be from its forecast, so long after a pulse opens."""
+        blind_s = self.blind_s + after_s
+        return min(self.ramp_mm_s2 * blind_s**2 / 2, self.pace_mm_s * blind_s)
 
 
 class Aim(NamedTuple):
@@ -103,12 +110,15 @@ class Gate:
         closes_mm = max(opens_mm + pace * duration_s, centre_mm + pace * (half_s + tail_s))
         first_mm = centre_mm - pace * max(before_s, half_s if before_s < 0 else 0)
         last_mm = closes_mm + pace * (self.recovery_s + JITTER_S)
-        margin_mm = self.half_reach_mm + PLACE_ERROR_MM + speeds.stray_mm
+        margin_mm = self.half_reach_mm + PLACE_ERROR_MM
         return Aim(
             opens_mm + self.distance_mm,
             before_s,
             duration_s,
-            (first_mm - margin_mm, last_mm + margin_mm),
+            (
+                first_mm - margin_mm - speeds.stray_mm(),
+                last_mm + margin_mm + speeds.stray_mm(duration_s + self.recovery_s),
+            ),
             self.half_reach_mm + speed * (head_s + max(min(self.lead_s, half_s), 0)),
             self.half_reach_mm + speed * (tail_s + max(min(self.pulse_s - self.lead_s, half_s), 0)),
         )

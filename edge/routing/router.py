@@ -36,7 +36,7 @@ class Router:
     """
 
     def __init__(self, settings: SorterSettings) -> None:
-        self._stopped = False
+        self._stopped = self._missed_belt = False
         self._traffic = Traffic()
         pulse_ids = itertools.count()
         self._firing, self._purge = Firing(self._traffic, pulse_ids), Purge(pulse_ids)
@@ -106,6 +106,7 @@ class Router:
         """Track of the belt was lost, if only for a moment: the parts on their way end as `fault`."""
         traffic = self._traffic
         belt, traffic.belt = traffic.belt, None
+        self._missed_belt |= belt is not None
         if belt and belt.moving and self._routes.end_is_good:
             traffic.raise_fault(alarms.belt_unchecked(self._routes.settings))
         self._firing.lose_sight()
@@ -139,6 +140,8 @@ class Router:
             return
         routed.last_chance = routed.gate and self._routes.last_chance(part, routed.gate)
         traffic.put(routed)
+        if traffic.belt:
+            self._firing.meet(routed, traffic.belt)
         if traffic.unseen:
             traffic.reject_if_purged(routed)
         self._keep_score(routed)
@@ -172,6 +175,7 @@ class Router:
     def _see(self, state: BeltState) -> None:
         traffic, routes = self._traffic, self._routes
         if self._halted():
+            self._missed_belt = True
             if routes.end_is_good and not routes.settings.has_ready and state.speed_mm_s > STANDSTILL_MM_S:
                 traffic.raise_fault(alarms.belt_unchecked(routes.settings))  # nothing can stop this belt
             return
@@ -179,12 +183,16 @@ class Router:
         if belt := traffic.belt:
             doubt_mm, debris_before = belt.doubt_mm, belt.state.debris
             belt.update(state)
-            seen_to_mm = belt.previous.in_view_mm[1] - (belt.doubt_mm - doubt_mm)
-            if seen_to_mm < state.in_view_mm[0]:  # many frames were lost
-                traffic.unseen.append((seen_to_mm, state.in_view_mm[0]))
+            if lost := belt.lost_stretch(belt.doubt_mm - doubt_mm):
+                traffic.unseen.append(lost)
         else:
             traffic.belt, unseen_before = Forecast(state, routes.settings), 0
-            traffic.start_afresh(state, self._purge.swept_to_mm(routes.reject_gates, traffic.belt))
+            traffic.start_afresh(
+                state,
+                self._purge.swept_to_mm(routes.reject_gates, traffic.belt),
+                trusts_view=not self._missed_belt,
+            )
+            self._missed_belt = False
         if state.debris is not debris_before:
             for footprint in state.debris:
                 traffic.add_debris(footprint, routes)

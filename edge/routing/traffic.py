@@ -31,9 +31,15 @@ class SentPulse:
     """The belt's travel when the gate can open anew."""
     report: Report | None = None
 
-    def takes(self, footprint: Footprint) -> bool:
+    @property
+    def unsure_mm(self) -> float:
+        """A lead that is not half the pulse may be the gate's delay or may not, so the ends are unsure."""
+        return self.pace_mm_s * abs(self.gate.lead_s - self.gate.pulse_s / 2)
+
+    def takes(self, footprint: Footprint, beyond_mm: float = 0.0) -> bool:
         behind_mm = footprint.travel_mm - self.place_mm
-        return -self.aim.ahead_mm <= behind_mm <= self.aim.behind_mm and self.gate.covers(footprint)
+        within = -self.aim.ahead_mm - beyond_mm <= behind_mm <= self.aim.behind_mm + beyond_mm
+        return within and self.gate.covers(footprint)
 
 
 @dataclass(slots=True, eq=False)
@@ -120,13 +126,10 @@ class Traffic:
         if self.unseen and self.unseen[0][1] < place_mm:
             del self.unseen[0]
 
-    def start_afresh(self, state: BeltState, purged_to_mm: float) -> None:
-        """Nothing is known of the belt beyond the picture, nor of the parts that a fault has rejected."""
+    def start_afresh(self, state: BeltState, purged_to_mm: float, *, trusts_view: bool) -> None:
+        """Nothing is known of the belt beyond the picture; nor of that in it, if it came during a fault."""
         first_mm, last_mm = state.in_view_mm
-        given_up = [stretch_of(routed.part.footprint)[1] for routed in self.parts if routed.reason == "fault"]
-        self.unseen = [
-            (-math.inf, max(first_mm, purged_to_mm, min(last_mm, max(given_up, default=first_mm))))
-        ]
+        self.unseen = [(-math.inf, max(first_mm if trusts_view else last_mm, purged_to_mm))]
         self.parts = [
             routed for routed in self.parts if routed.waiting or first_mm < routed.place_mm < last_mm
         ]
@@ -240,7 +243,7 @@ def passes(routed: RoutedPart, gate: Gate) -> bool:
 
 def purge_margin_mm(gate: Gate, speeds: Speeds) -> float:
     swing_mm = speeds.pace_mm_s * (abs(gate.lead_s) + gate.recovery_s)
-    return PLACE_ERROR_MM + speeds.stray_mm + gate.late_mm + swing_mm
+    return PLACE_ERROR_MM + speeds.stray_mm() + gate.late_mm + swing_mm
 
 
 def blame(routed: RoutedPart, reason: Reason) -> None:

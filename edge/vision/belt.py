@@ -1,7 +1,7 @@
 """What every way of following a belt has to show."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,9 @@ class Belt(ABC):
     decision_px: float
     """Where parts are due to be decided."""
     undecided: list[Spot]
+    debris: Sequence[Spot] = ()
+    dragged_px = 0.0
+    """A running total of how far a hand, or its like, may have led the travel astray."""
     on_stages: Callable[[Frame, dict[str, Picture]], None] | None = None
 
     @abstractmethod

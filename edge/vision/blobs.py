@@ -21,11 +21,14 @@ class Blob:
     area_px: float
 
 
-def find_blobs(mask: Picture, grid: Grid) -> list[Blob]:
+def find_blobs(mask: Picture, grid: Grid, boxes: list[Box] | None = None) -> list[Blob]:
+    """Those that are large enough to be a part. `boxes` is given that of every piece, however small."""
     cell, (left, top, _, _) = grid.cell_px, grid.roi
     blobs = []
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         box = cv2.boundingRect(contour)
+        if boxes is not None:
+            boxes.append(box)
         if box[2] * box[3] * cell**2 < grid.min_area_px:
             continue
         moments = cv2.moments(contour)

@@ -231,6 +231,8 @@ class Vision:
             belt.travel.coasting,
             (self._travel_mm(oldest_px - end), self._travel_mm(belt.travel.px - entry)),
             self._undecided[1],
+            [self._footprint(spot) for spot in belt.debris] if belt.debris else (),
+            belt.dragged_px * self._scale,
         )
         return Seen(frame, self._state, [self._placed(each) for each in decided], self._faults)
 

@@ -13,10 +13,11 @@ from edge.vision.belt import Belt, InView
 from edge.vision.blobs import Blob, find_blobs
 from edge.vision.doubt import NO_BELT, TRAVEL_MISREAD, Doubt, unexplained_change
 from edge.vision.evidence import ANY, STRONG, TINTED, VIVID
-from edge.vision.geometry import Geometry
+from edge.vision.geometry import Box, Geometry
 from edge.vision.grid import Grid
 from edge.vision.heading import Heading
 from edge.vision.health import Health
+from edge.vision.intruders import Intruders
 from edge.vision.mog2 import Mog2Segmenter
 from edge.vision.scenery import Scenery
 from edge.vision.second_opinion import SecondOpinion
@@ -61,6 +62,7 @@ class PlainBelt(Belt):
         self.second_opinion: SecondOpinion | None = None
         self.true_direction: Direction | None = None
         """Set if the parts go another way than was guessed. The belt must then be learnt anew."""
+        self._intruders = Intruders(self.tracker)
         self.slips = 0
         """The looks in which some part had moved on the belt, as all seem to under a tilted camera."""
         self._frame = frames[0]
@@ -139,7 +141,8 @@ class PlainBelt(Belt):
             still = self._scenery.judge(cells, mask, travel_cells)
             self._set_aside(cells, still)
             mask = mask if still is None else segmenter.find_mask(cells)
-        blobs = find_blobs(mask, self.grid)
+        boxes: list[Box] = []
+        blobs = find_blobs(mask, self.grid, boxes)
         if self.second_opinion and not self.second_opinion.agrees:
             self.true_direction = self.second_opinion.hear(blobs, self.travel.px - self.last_look[0])
         if (
@@ -159,6 +162,8 @@ class PlainBelt(Belt):
         if parts and not parts[0].flaw:
             self.health.check_part(parts[0].views[0], frame.t)
         self.view, self.undecided = self.tracker.view, self.tracker.undecided
+        self._intruders.search(boxes, cells, belt, self.travel, frame.t)
+        self.debris, self.dragged_px = self._intruders.debris, self._intruders.doubt_px
         self.slips += any(track.slipping and not track.misses for track in self.tracker.tracks)
         self._weigh(cells, mask, moved_px)
         if self.on_stages:
