@@ -83,7 +83,7 @@ class Line:
     def halt(self) -> None:
         """No gate opens from now on, and the parts on their way end as `fault`."""
         self._halted = True
-        self.router.halt()
+        self._halt_router()
 
     def finish(self, reports: Reports = None) -> Step:
         """The belt is taken to go on at its last speed. Call it again once a live sorter has answered."""
@@ -110,8 +110,11 @@ class Line:
 
     def _stopped(self) -> bool:
         if self.faults.take_stop():
-            self.router.halt()
+            self._halt_router()
         return self._halted or self.faults.stopping
+
+    def _halt_router(self) -> None:
+        self.router.halt(unmeasured_motion=self.vision.sees_first_motion())
 
     def _classify(self, seen: Seen) -> list[Part]:
         """A detector may find several parts in what was seen as one."""

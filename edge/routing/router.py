@@ -102,12 +102,13 @@ class Router:
                 traffic.conclude(routed)
         return self._hand_over()
 
-    def halt(self) -> None:
+    def halt(self, *, unmeasured_motion: bool = False) -> None:
         """Track of the belt was lost, if only for a moment: the parts on their way end as `fault`."""
         traffic = self._traffic
         belt, traffic.belt = traffic.belt, None
         self._missed_belt |= belt is not None
-        if belt and belt.moving and self._routes.end_is_good:
+        moved_past_gate = belt.moving if belt else unmeasured_motion and bool(self._purge.until_t)
+        if moved_past_gate and self._routes.end_is_good:
             traffic.raise_fault(alarms.belt_unchecked(self._routes.settings))
         self._firing.lose_sight()
         self._purge.until_t.clear()

@@ -113,6 +113,10 @@ class Vision:
         vision._origin_mm = self._seen_to_mm
         return vision
 
+    def sees_first_motion(self) -> bool:
+        """The belt has begun to move, but too lately to be learnt."""
+        return self._start is not None and self._start.motion() is not None
+
     def piece_of(self, clump: SeenPart, piece: View) -> SeenPart:
         """The part that a detector found within the first view of a clump which was just decided."""
         assert self._belt
