@@ -1,6 +1,6 @@
 """Kills each writing command, or fills its disk, at one write after another, and looks at what is left.
 
-Run it as a process of its own, since it forks: python -m tests.storage_campaign FOLDER TRIALS_A_COMMAND
+It forks, so `run_campaign` gives it a process of its own.
 """
 
 import errno
@@ -43,6 +43,10 @@ COMMANDS = [
     "report --since all --parts kept.jsonl",
     "replay shift.avi --parts parts.jsonl --annotate seen.mp4",
     "record new.avi",
+    "init -c new.yaml",
+    "export set --pictures 2",
+    "mark photos --golden golden.png",
+    "inspect photos --golden golden.png",
 ]
 CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
 TROUBLES = ("killed at a write", "killed at a random moment", "disk full from a write on")
@@ -57,6 +61,10 @@ def prepare(station):
     for n in range(2):
         photo = np.random.default_rng(n).normal(60, 2, (160, 384, 3)).astype(np.uint8)
         cv2.imwrite(f"photos/{n}.png", cv2.circle(photo, (190, 80), 20 + n, (200, 200, 200), -1))
+    cv2.imwrite("golden.png", cv2.circle(photo, (190, 80), 21, (60, 60, 60), -1))
+    Path("photos/defects.csv").write_text(
+        "file,kind,x,y,w,h\n0.png,spot,165,55,50,50\n1.png,spot,165,55,50,50\n"
+    )
     store = SampleStore(Path("data/samples"))
     for label, parts in store.index().items():
         for part in list(parts)[5:]:
@@ -135,7 +143,7 @@ def harm(before, status, said):
         return f"it does not open: {error}"
 
 
-def campaign(folder, trials):
+def campaign(folder, trials, commands):
     """With `trials` of 0, at every write. Gives the number of trials of each trouble, and the harm done."""
     prepare(pristine := folder / "pristine")
     before, rng, counts, harms = work(), random.Random(0), dict.fromkeys(TROUBLES, 0), []
@@ -145,7 +153,7 @@ def campaign(folder, trials):
         shutil.rmtree("station", ignore_errors=True)
         os.chdir(shutil.copytree(pristine, folder / "station"))
 
-    for command in COMMANDS:
+    for command in commands:
         afresh()
         assert run_here(command) == 0, command  # and the forks find it imported and compiled
         afresh()
@@ -162,8 +170,8 @@ def campaign(folder, trials):
     return {"trials": counts, "harm": harms}
 
 
-def run_campaign(folder, trials=0):
-    command = [sys.executable, "-m", __name__, str(folder), str(trials)]
+def run_campaign(folder, trials=0, commands=COMMANDS):
+    command = [sys.executable, "-m", __name__, str(folder), str(trials), *commands]
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
     env = os.environ | one_thread | {"PYTHONWARNINGS": "ignore"}
     done = subprocess.run(command, cwd=Path(__file__).parents[1], env=env, capture_output=True, text=True)
@@ -172,4 +180,4 @@ def run_campaign(folder, trials=0):
 
 
 if __name__ == "__main__":
-    print(json.dumps(campaign(Path(sys.argv[1]).absolute(), int(sys.argv[2]))))
+    print(json.dumps(campaign(Path(sys.argv[1]).absolute(), int(sys.argv[2]), sys.argv[3:])))

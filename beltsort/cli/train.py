@@ -158,11 +158,14 @@ def export(
     """Write the samples as a YOLO data set. Every box is filled in."""
     from beltsort.config import load_config
     from beltsort.outputs import refuse_station_files
+    from models.base.files import naming
     from models.detectors.dataset import export_dataset
     from models.samples.store import SampleStore
 
     config = load_config(config_file)
     refuse_station_files(config, folder)
     store = SampleStore(config.samples_dir)
-    export_dataset(store.load(), store.belts(), folder, pictures)
+    samples, belts = store.load(), store.belts()
+    with naming(folder):
+        export_dataset(samples, belts, folder, pictures)
     print(f"Wrote {pictures} pictures with their boxes, described in {folder / 'data.yaml'}")

@@ -1,5 +1,6 @@
 """A lesson: the parts that are taught under one label in one go, wherever they come from."""
 
+import logging
 import queue
 import threading
 import time
@@ -21,6 +22,7 @@ from models.parts import Sample, View
 from models.samples.sheet import contact_sheet
 from models.samples.store import SampleStore
 
+log = logging.getLogger(__name__)
 SKIPPED = {
     "partial": "cut off by the edge",
     "touching": "touching another part",
@@ -48,7 +50,9 @@ class Lesson:
     def __enter__(self) -> Lesson:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if error and self._taught:
+            log.warning("%d parts of %s are stored, from before the failure.", self.parts, self.label)
         self._drop_clumps()
         if self._taught:
             self.sheet = sheet_file(self.store, self.label)

@@ -71,12 +71,6 @@ def list_pictures(folder: Path, *, deep: bool = False) -> list[Path]:
     return pictures
 
 
-def check_picture(path: Path) -> None:
-    """Refuses at once what `read_picture` would refuse by the header. Nothing is decoded."""
-    with _header_of(path):
-        pass
-
-
 @contextmanager
 def _header_of(path: Path) -> Iterator[Image.Image]:
     refuse_unread_photo(path)

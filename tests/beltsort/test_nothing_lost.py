@@ -28,7 +28,7 @@ from models.base import attic
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
 from models.samples.store import SampleStore, decode_view
-from tests.storage_campaign import STORED, run_campaign
+from tests.storage_campaign import COMMANDS, STORED, run_campaign
 
 CALIBRATION = Path("data/calibration")
 
@@ -52,7 +52,7 @@ def contents(folder="."):
 
 def test_no_kill_and_no_full_disk_does_harm(tmp_path):
     result = run_campaign(tmp_path, trials=1)
-    assert result["harm"] == [] and min(result["trials"].values()) >= 13
+    assert result["harm"] == [] and min(result["trials"].values()) >= len(COMMANDS)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,15 @@ def test_a_part_taught_under_two_labels_at_once_has_one_of_them(station):
 
     with ThreadPoolExecutor() as pool:
         assert len([*filter(None, pool.map(teach, "abcd"))]) == len(station.index().keys() & "abcd") == 1
+
+
+def test_a_lesson_that_meets_a_bad_photo_says_what_is_stored(station, caplog):
+    Path("photos").mkdir()
+    shutil.copy(next(Path("data/samples/coin").glob("*/0.png")), "photos/1.png")
+    Path("photos/2.png").write_text("no picture")
+    with pytest.raises(BeltsortError, match=r"2\.png is not a readable picture"):
+        run("teach sheet photos --whole")
+    assert len(station.load("sheet")) == 1 and "1 parts of sheet are stored" in caplog.text
 
 
 def test_the_demo_keeps_what_was_taught_in_its_folder(station):

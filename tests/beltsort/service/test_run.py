@@ -45,7 +45,7 @@ def test_a_video_with_no_gates_is_counted_and_ids_rise_through_a_restart(tmp_pat
     video.release()
     (tmp_path / "config.yaml").write_text("camera: {source: belt.avi}\nweb: {listen: '127.0.0.1:0'}")
 
-    for ids in [1, 2, 3, 4], [5, 6, 7, 8]:
+    for ids in [1, 2, 3, 4], [1, 2, 3, 4, 5, 6, 7, 8]:
         done = beltsort("run", "--parts", "parts.jsonl")
         assert "only counts" in done.stderr
         assert "Parts    4" in done.stdout

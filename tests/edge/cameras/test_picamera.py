@@ -6,6 +6,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from beltsort.config import Config
+from beltsort.jobs.commission.picture import show_focus
+from beltsort.wiring import open_source
+from edge.calibration import load_calibration
 from edge.cameras import picamera
 from edge.cameras.capture import Capture
 from edge.cameras.settings import CameraSettings
@@ -19,6 +23,7 @@ import numpy as np
 
 class Picamera2:
     camera_controls = dict.fromkeys(["ExposureTime", "AnalogueGain", "ColourGains"])
+    camera_controls["LensPosition"] = (0.0, 15.0, 1.0)
 
     def __init__(self, number):
         if number == 1:
@@ -47,6 +52,9 @@ class Picamera2:
 
     def capture_arrays(self, names, wait):
         self.frames += 1
+        if self.metadata.get("AfMode") == 0:  # stripes, which are sharpest at 5 dioptres
+            blur = 1 + abs(self.metadata["LensPosition"] - 5)
+            self.image[..., 1] = 120 + (np.arange(self.image.shape[1]) // 4 % 2 - 0.5) * 200 / blur
         return [self.image], self.capture_metadata(wait)
 
     def wait(self, job, timeout):
@@ -73,6 +81,14 @@ def test_it_is_listed_set_up_and_read(system_library):
     for number, cause in (1, "another program uses it: Device or resource busy"), (2, "is not there"):
         with pytest.raises(BeltsortError, match=f"picamera:{number} .*{cause}"):
             opened(source=f"picamera:{number}")
+
+
+def test_calibrate_focus_finds_the_lenses_place_and_each_start_sets_it(system_library, tmp_path):
+    system_library("picamera2", PICAMERA2.replace("SECOND_FRAME", "pass"))
+    config = Config(data_dir=tmp_path, camera={"source": "picamera:0", "size": (64, 48)})
+    show_focus(config, None, None)
+    with closing(open_source(config)) as camera:
+        assert camera.adjust("focus") == load_calibration(config.calibration_dir).focus == 5
 
 
 @pytest.mark.parametrize(
