@@ -15,12 +15,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
-from beltsort.jobs.inspect import AgainstGoldens, choose_way, list_photos
+from beltsort.jobs.inspect import AgainstGoldens, InspectedPhoto, choose_way, list_photos
 from beltsort.jobs.photos import parts_in_photo
 from beltsort.jobs.teach import teach_from
 from beltsort.jobs.train import train_from
 from benchmarks.markdown import header, row, share
-from calibration.findings import Finding
 from edge.vision.geometry import Geometry
 from models.base.pictures import read_picture, write_picture
 from models.defects.inspector import load_inspector
@@ -170,9 +169,9 @@ def kolektor(data: Path, config: Config) -> Rows:
         yield f"KolektorSDD val, `scratch_shade: {shade}`", f"{figures}; {ms:.0f} ms a photo"
 
 
-def flagged(finding: Finding) -> np.ndarray:
+def flagged(finding: InspectedPhoto) -> np.ndarray:
     pixels = np.zeros(finding.photo.shape[:2], bool)
-    for look in (verdict.result for verdict in finding.verdicts if verdict.result):
+    for look in (each.result for each in finding.examinations if each.result):
         for spot in look.blemishes(1.0):
             x, y, w, h = np.add(spot.box, (*look.view.origin, 0, 0))
             pixels[y : y + h, x : x + w] |= spot.pixels > 0

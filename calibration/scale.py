@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.optimize import least_squares
+from skimage.transform import EuclideanTransform
 
 from edge.calibration import Distortion, LensCorrection
 from models.base.errors import BeltsortError
@@ -146,12 +147,11 @@ def _distortion(values: np.ndarray, zoom: float = 1.0) -> Distortion:
 
 def _place(views: list[BoardView], lens: LensCorrection) -> tuple[float, np.ndarray]:
     """Shifts and turns a true board onto each straightened view. Gives a square's side, and the errors."""
-    seen, true = [], []
-    for view in views:
-        points, squares = (xy @ [1, 1j] for xy in (lens.unbend(view.corners_px), view.corners_squares))
-        points, squares = points - points.mean(), squares - squares.mean()
-        seen.append(points)
-        true.append(squares * np.exp(1j * np.angle(np.vdot(squares, points))))
-    points, squares = np.concatenate(seen), np.concatenate(true)
-    square_px = float((np.vdot(squares, points) / np.vdot(squares, squares)).real)
-    return square_px, (points - square_px * squares).view(float)
+    seen = [lens.unbend(view.corners_px) for view in views]
+    placed = [
+        EuclideanTransform.from_estimate(view.corners_squares, points)(view.corners_squares)
+        for view, points in zip(views, seen, strict=True)
+    ]
+    points, squares = (np.concatenate([xy - xy.mean(axis=0) for xy in each]) for each in (seen, placed))
+    square_px = float(np.vdot(squares, points) / np.vdot(squares, squares))
+    return square_px, (points - square_px * squares).ravel()

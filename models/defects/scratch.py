@@ -1,6 +1,6 @@
 """`scratch`: long thin marks, bright or dark, straight or bent, at any angle.
 
-A short stretch of a faint scratch results like texture. So ridges are measured against the texture's own
+A short stretch of a faint scratch looks like texture. So ridges are measured against the texture's own
 spread in that direction, and then summed along the best gently bending path through each pixel.
 """
 

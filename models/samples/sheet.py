@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from skimage.util import montage
 
 from models.base.pictures import Picture, as_colour
 from models.parts import Sample, View
@@ -19,15 +20,13 @@ def contact_sheet(samples: Sequence[Sample]) -> Picture:
     """The first view of each part, outlined and named; an even choice of them beyond `MAX_TILES`."""
     shown = samples[:: max(1, -(-len(samples) // MAX_TILES))]
     rows, columns = max(1, -(-len(shown) // COLUMNS)), min(max(1, len(shown)), COLUMNS)
-    sheet = np.full((rows * (TILE_PX + CAPTION_PX), columns * TILE_PX, 3), PAPER, np.uint8)
-    for place, sample in enumerate(shown):
-        top, left = place // COLUMNS * (TILE_PX + CAPTION_PX), place % COLUMNS * TILE_PX
-        tile = sheet[top : top + TILE_PX + CAPTION_PX, left : left + TILE_PX]
+    tiles = np.full((rows * columns, TILE_PX + CAPTION_PX, TILE_PX, 3), PAPER, np.uint8)
+    for tile, sample in zip(tiles, shown, strict=False):
         tile[2 : TILE_PX - 2, 2:-2] = thumbnail(sample.views[0], TILE_PX - 4)
         for line, text in enumerate([sample.label[:24], sample.part[-24:]]):
             corner = (3, TILE_PX + 10 + 13 * line)
             cv2.putText(tile, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.34, (0, 0, 0), 1, cv2.LINE_AA)
-    return sheet
+    return montage(tiles, fill=[PAPER] * 3, grid_shape=(rows, columns), channel_axis=-1)
 
 
 def thumbnail(view: View, side_px: int) -> Picture:
