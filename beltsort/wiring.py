@@ -1,6 +1,7 @@
 """Builds a line from the config, the calibration and the model."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,7 +23,7 @@ from edge.vision.stills import find_parts
 from models.base.errors import BeltsortError
 from models.base.pictures import list_pictures, read_picture
 from models.base.progress import progress
-from models.defects.settings import require_scale
+from models.defects.settings import require_scale, require_trusted
 from models.model import Model, has_model, load_model
 from models.parts import View
 
@@ -45,9 +46,30 @@ def load_setup(config: Config) -> Setup:
     model = None
     if has_model(config.model_file, config.classifier):
         model = load_model(config.model_file, config.classifier, config.inspection)
+        if model.unscaled and geometry.mm_per_px:
+            raise unknown_scale("The model was")
+        require_trusted(model.weakly_inspected, config.inspection)
+        model = replace(model, bins=_bins(config, model.labels))
     require_scale(config.inspection, geometry.mm_per_px)
     sorter = calibration.sorter(config.sorter, geometry)
     return Setup(geometry, calibration.camera(config.camera), sorter, calibration.name, model)
+
+
+def unknown_scale(what_was: str) -> BeltsortError:
+    return BeltsortError(
+        f"{what_was} taught with no scale, so one size of a part could pass for another.",
+        "If the camera and lens are as they were then, run: beltsort train --same-position. "
+        "If not, remove those samples and teach again.",
+    )
+
+
+def _bins(config: Config, labels: Sequence[str]) -> dict[str, tuple[bool, ...]]:
+    """Which gates take each kind. An inspected kind has to be known for sure, to get its own inspection."""
+    takers = [gate.takes for gate in config.sorter.gates] + [config.sorter.end_takes]
+    bins = {
+        label: tuple(label in takes for takes in takers) for label in labels if label not in config.inspection
+    }
+    return {label: taken for label, taken in bins.items() if any(taken)}
 
 
 def load_geometry(config: Config, calibration: Calibration | None = None) -> Geometry:

@@ -10,7 +10,7 @@ from benchmarks.markdown import explain, header, row, share
 from benchmarks.race import PRODUCT, command_line, compare, stock_stacks
 from edge.sim.scene import Scene
 from edge.sim.settings import Belt
-from models.settings import Backend
+from models.backends import Backend
 from tests.taught_line import at_speed, config_of, lessons, teach_product
 
 ROWS = {"alone": 0.0, "touching": 2 / 3}

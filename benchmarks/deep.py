@@ -13,10 +13,10 @@ from beltsort.jobs.train import read_labelled, train_from
 from benchmarks.markdown import explain, header, row, share
 from benchmarks.race import PRODUCT, command_line, compare
 from edge.sim.scene import Scene
+from models.backends import Backend
 from models.evaluation.scores import score
 from models.model import load_model
 from models.samples.store import SampleStore, list_labelled
-from models.settings import Backend
 from tests.taught_line import at_speed, config_of
 
 

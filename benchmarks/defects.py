@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from beltsort.config import Config
 from beltsort.jobs.inspect import AgainstGoldens, InspectedPhoto, choose_way, list_photos
-from beltsort.jobs.photos import parts_in_photo
+from beltsort.jobs.photos import Photos
 from beltsort.jobs.teach import teach_from
 from beltsort.jobs.train import train_from
 from benchmarks.markdown import header, row, share
@@ -122,7 +122,8 @@ def golden(data: Path, config: Config) -> Rows:
 
 def screws(data: Path, config: Config) -> Rows:
     photos = list_photos(data / "screw_defects")
-    found, find_ms = timed(lambda path: parts_in_photo(path, Geometry(), config.segmentation)[:1], photos)
+    folder = Photos(photos, Geometry(), config.segmentation)
+    found, find_ms = timed(lambda path: folder.parts_in(path, read_picture(path))[:1], photos)
     views = {path: [each.view for each in sightings] for path, sightings in zip(photos, found, strict=True)}
     good = [path for path in photos if path.parent.name == "good"]
     bad = [path for path in photos if path not in good]
@@ -147,6 +148,22 @@ def screws(data: Path, config: Config) -> Rows:
     yield (
         "MVTec screws, time",
         f"{inspect_ms:.1f} ms to inspect, after {find_ms:.0f} ms to decode and find it",
+    )
+
+
+def castings(data: Path, config: Config) -> Rows:
+    folder = data / "photos" / "castings"
+    config = Config(data_dir=config.data_dir, inspection={"good": ["template"]})
+    teach_from(config, "good", [str(folder / "train" / "good")], None, False)
+    train_from(config)
+    photos = list_photos(folder / "test")
+    way = choose_way(config, folder / "test", None, None, ())
+    scores, ms = timed(lambda path: way.inspect(path).score, photos)
+    is_bad, over = np.array([path.parent.name != "good" for path in photos]), np.greater(scores, 1)
+    caught, rejected = (share(int(over[each].sum()), int(each.sum())) for each in (is_bad, ~is_bad))
+    yield (
+        "Castings",
+        f"AUROC {roc_auc_score(is_bad, scores):.3f}; caught {caught}; good rejected {rejected}; {ms:.0f} ms",
     )
 
 
@@ -195,7 +212,7 @@ def scratches(data: Path, config: Config) -> Rows:
 
 
 def main() -> None:
-    sets = {each.__name__: each for each in (boards, golden, screws, kolektor, scratches)}
+    sets = {each.__name__: each for each in (boards, golden, screws, castings, kolektor, scratches)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
     parser.add_argument("--rows", nargs="+", choices=list(sets), default=list(sets), help="which to run")

@@ -12,7 +12,7 @@ umask 022
 SOURCE=$(realpath "$(dirname "$0")/..")
 SOURCE_FILES=(pyproject.toml README.md LICENSE beltsort calibration edge models deploy systemd docs)
 PREFIX=/opt/beltsort
-EXTRAS=genicam,yolo,onnx,plc
+EXTRAS=genicam,pretrained,onnx,plc
 PYTHON_ARCHIVE=python-$(uname -m).tar.gz
 PIP_OPTIONS=(--no-cache-dir --disable-pip-version-check --only-binary :all: --constraint "$SOURCE/deploy/pins.txt")
 SYSTEM_FILES=(

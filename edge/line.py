@@ -8,6 +8,7 @@ from edge.cameras.camera import Frame
 from edge.faults import FaultBoard
 from edge.parts import BeltState, Outcome, Part, PartRecord, Reason, Report, SeenPart, SortedPart, Step
 from edge.routing.router import Router, Routing
+from edge.scale_watch import ScaleWatch
 from edge.vision.geometry import Geometry
 from edge.vision.pipeline import Seen, Vision
 from edge.vision.settings import SegmentationSettings
@@ -29,6 +30,7 @@ class _Draft:
     size_mm: tuple[float, float] | None
     model: str | None
     defects: list[Defect]
+    flaw: Reason | None
     datum_t: float | None = None
     outcome: Outcome | None = None
 
@@ -49,7 +51,7 @@ class Line:
         """It may be replaced between two steps. Parts on their way keep their decisions."""
         self.first_t = 0.0
         """The time of the first frame, from which the records count theirs."""
-        self._time_of_day = time_of_day
+        self._time_of_day, self._scale_watch = time_of_day, ScaleWatch()
         self._belt: BeltState | None = None
         self._drafts: dict[int, _Draft] = {}
         self._before_datum: list[_Draft] = []
@@ -68,6 +70,7 @@ class Line:
         seen = self.vision.see(frame, every_view=bool(self.model and self.model.inspector))
         self.faults.follow("vision", seen.faults)
         parts = self._classify(seen)
+        self.faults.follow("scale", [self._scale_watch.fault])
         if self._belt and not seen.belt:  # its direction was misread
             self.router.halt()
             self._time_crossings(ending=True)
@@ -122,8 +125,9 @@ class Line:
         for part in seen.parts:
             answers = [Recognition(None)]
             if self.model and part.flaw != "partial":
-                answers = self.model.recogniser.recognise(part.views)
+                answers = self.model.recognise(part.views)
             for answer in answers:
+                self._scale_watch.note(answer)
                 piece = self.vision.piece_of(part, answer.piece) if answer.piece else part
                 parts.append(self._inspect(piece, answer))
         return parts
@@ -150,6 +154,7 @@ class Line:
             (round(length_mm, 2), round(width_mm, 2)) if scale else None,
             model.name if model else None,
             defects,
+            seen.reason or (reason if label else None),
         )
         self._before_datum.append(draft)
         return part
@@ -170,7 +175,7 @@ class Line:
             if draft.datum_t is not None:
                 final.append(draft)
         final.sort(key=lambda draft: draft.seen.crossing_px)
-        parts = [SortedPart(self._record(draft), draft.seen.views) for draft in final]
+        parts = [SortedPart(self._record(draft), draft.seen.views, draft.flaw) for draft in final]
         return Step(parts, routing.pulses, frame, self.faults.active)
 
     def _record(self, draft: _Draft) -> PartRecord:

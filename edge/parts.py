@@ -143,6 +143,8 @@ class SortedPart:
     record: PartRecord
     views: Sequence[View]
     """The first is the one that shows the record's defects."""
+    flaw: Reason | None = None
+    """Why it is no good sample: by the vision or the inspection, and never by what it was taken for."""
 
 
 @dataclass(frozen=True, slots=True)

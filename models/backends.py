@@ -1,4 +1,4 @@
-"""The table of back ends. A new one is a row here, and its name in `settings.Backend`.
+"""The table of back ends. A new one is a name and a row here.
 
 A row names its two functions, so that only the back end in use is imported:
 
@@ -9,11 +9,15 @@ A row names its two functions, so that only the back end in use is imported:
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
 
-from models.base.files import Bundle
-from models.evaluation.training import TrainingReport, report_training
-from models.parts import Recogniser, Sample, View
-from models.settings import Backend, ClassifierSettings
+if TYPE_CHECKING:
+    from models.base.files import Bundle
+    from models.evaluation.training import TrainingReport
+    from models.parts import Recogniser, Sample, View
+    from models.settings import ClassifierSettings
+
+Backend = Literal["svm", "knn", "bayes", "pretrained", "cnn", "cnn-svm", "yolo", "hybrid", "faster-rcnn"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class BackendEntry:
     takes_dataset: bool = False
 
 
-_CLASSIC = BackendEntry("classifiers.recogniser:train", "classifiers.recogniser:load")
+_CLASSIC = BackendEntry("classifiers.recogniser:train", "classifiers.recogniser:ClassicRecogniser")
 _CNN = BackendEntry("detectors.training:train_cnn", "detectors.cnn:CnnRecogniser")
 _DETECTOR = BackendEntry(
     "detectors.training:train_detector", "detectors.recognisers:load_detector", True, True
@@ -34,6 +38,7 @@ BACKENDS: dict[Backend, BackendEntry] = {
     "svm": _CLASSIC,
     "knn": _CLASSIC,
     "bayes": _CLASSIC,
+    "pretrained": BackendEntry("classifiers.recogniser:train_pretrained", _CLASSIC.load),
     "cnn": _CNN,
     "cnn-svm": _CNN,
     "yolo": _DETECTOR,
@@ -45,9 +50,11 @@ BACKENDS: dict[Backend, BackendEntry] = {
 def fit_recogniser(
     samples: Sequence[Sample], belts: Sequence[View], settings: ClassifierSettings
 ) -> tuple[Bundle, TrainingReport]:
+    from models.evaluation.training import report_training
+
     bundle, validation = resolve_name(f"models.{BACKENDS[settings.backend].train}")(samples, belts, settings)
     bundle.meta["backend"] = settings.backend
-    report = report_training(settings.backend, samples, validation)
+    report = report_training(settings, samples, validation)
     report.advice += bundle.meta.get("notes", [])
     return bundle, report
 

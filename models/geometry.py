@@ -43,6 +43,8 @@ def centroid(mask: Picture) -> tuple[float, float]:
 def measure(mask: Picture) -> tuple[float, float]:
     """Length and width in pixels: along and across the long axis, or as calipers give a compact part's."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not contours:
+        return RIM_PX, RIM_PX
     outline = max(contours, key=cv2.contourArea)
     hull = cv2.convexHull(np.concatenate(contours))
     sides = cv2.minAreaRect(hull)[1]
@@ -72,10 +74,10 @@ def relative_scale(view: View, mm_per_px: float | None) -> float:
     return view.mm_per_px / mm_per_px if view.mm_per_px and mm_per_px else 1.0
 
 
-def shrunk(view: View) -> tuple[Picture, Picture, int]:
-    """The image and mask within LARGEST_PX, and how many times smaller they are."""
+def shrunk(view: View, largest_px: int = LARGEST_PX) -> tuple[Picture, Picture, int]:
+    """The image and mask within `largest_px` by half of that, and how many times smaller they are."""
     image, mask, shrink = np.ascontiguousarray(view.image), np.ascontiguousarray(view.mask), 1
-    while max(mask.shape) > LARGEST_PX and min(mask.shape) >= 64:
+    while min(mask.shape) >= (64 if max(mask.shape) > largest_px else largest_px // 2):
         image, mask = (
             cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (image, mask)
         )
@@ -113,7 +115,7 @@ def find_pose(mask: Picture) -> Pose:
 def pose_as_it_lies(picture: Picture) -> Pose:
     height, width = picture.shape[:2]
     corners = (np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [width / 2, height / 2]).astype(np.float32)
-    return Pose((width - 1) / 2, (height - 1) / 2, 0.0, width, height, width * height, corners)
+    return Pose((width - 1) / 2, (height - 1) / 2, 0.0, float(width), float(height), width * height, corners)
 
 
 def straighten(image: Picture, pose: Pose, size: tuple[int, int], stretch: bool = True) -> Picture:

@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from models.base.errors import BeltsortError
 from models.base.files import Bundle, bundle_bytes, load_bundle, write_together
 from models.defects.settings import InspectionSettings
 from models.evaluation.training import TrainingReport
-from models.parts import Inspector, Recogniser, Sample, View, is_surface
+from models.parts import Inspector, Recogniser, Recognition, View, is_surface
 from models.samples.store import SampleStore
 from models.settings import ClassifierSettings
 from models.stored import upgraded
@@ -34,8 +34,22 @@ class Model:
     backend: str
     recogniser: Recogniser
     inspector: Inspector | None = None
-    surfaces: bool = False
-    """It was taught from whole photos, not from parts cut out of them."""
+    surfaces: bool | None = False
+    """It was taught from whole photos, not from parts cut out of them. None if it was taught from both."""
+    unscaled: bool = False
+    """It knows its kinds' sizes only in pixels."""
+    weakly_inspected: Sequence[str] = ()
+    bins: Mapping[str, Hashable] = field(default_factory=dict)
+    """Where each kind goes. Doubt between kinds that go the same way is no reason to reject a part."""
+
+    def recognise(self, views: Sequence[View]) -> list[Recognition]:
+        answers = self.recogniser.recognise(views)
+        return [
+            replace(each, label=each.best_guess) if self._one_bin(each.rivals) else each for each in answers
+        ]
+
+    def _one_bin(self, labels: Sequence[str]) -> bool:
+        return len({self.bins.get(label) for label in labels}) == 1 and labels[0] in self.bins
 
     @property
     def labels(self) -> Sequence[str]:
@@ -47,13 +61,11 @@ def train_model(
     model_file: Path,
     settings: ClassifierSettings,
     inspection: InspectionSettings | None = None,
-    mm_per_px: float | None = None,
     marked_dir: Path | None = None,
 ) -> TrainingReport:
-    """Samples that were taught before the line had a scale are taken to be at `mm_per_px`."""
     store = SampleStore(samples_dir)
     _check_store(store)
-    samples = [_at_scale(sample, mm_per_px) for sample in store.load()]
+    samples = store.load()
     if not samples and not (settings.deep.dataset and BACKENDS[settings.backend].takes_dataset):
         raise BeltsortError(
             f"There are no samples in {samples_dir}.", "Teach each kind: beltsort teach LABEL"
@@ -65,11 +77,14 @@ def train_model(
         from models.defects.learning import train_inspections
 
         model.children["inspector"] = train_inspections(samples, inspection, marked_dir, settings)
+        inspected = model.children["inspector"].children
+        report.inspections = {label: learnt.meta["scores"] for label, learnt in inspected.items()}
     now = datetime.now(UTC)
     report.model = (
         f"{settings.backend}-{now:%Y%m%d-%H%M%S}-{hashlib.sha256(str(now).encode()).hexdigest()[:4]}"
     )
-    surfaces = bool(samples) and all(is_surface(sample.views[0]) for sample in samples)
+    whole = {is_surface(sample.views[0]) for sample in samples}
+    surfaces = None if len(whole) > 1 else True in whole
     model.meta = {"name": report.model, "surfaces": surfaces}
     _replace_model(model_file, bundle_bytes(model, "model", VERSION))
     return report
@@ -106,8 +121,15 @@ def load_model(
                 backend,
                 settings.backend,
             )
+        limits = stored.children["recogniser"].children.get("limits")
         recogniser = load_recogniser(stored.children["recogniser"], settings)
-        model = Model(stored.meta["name"], backend, recogniser, surfaces=stored.meta["surfaces"])
+        model = Model(
+            stored.meta["name"],
+            backend,
+            recogniser,
+            surfaces=stored.meta["surfaces"],
+            unscaled=bool(limits and not limits.meta["mm_per_px"]),
+        )
     disc = cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 20, 255, -1)
     model.recogniser.recognise([View(cv2.merge([disc] * 3), disc)])
     if not inspection:
@@ -115,7 +137,8 @@ def load_model(
     from models.defects.inspector import load_inspector
 
     learnt = stored.children.get("inspector", Bundle())
-    return replace(model, inspector=load_inspector(learnt, inspection, model.labels))
+    inspector = load_inspector(learnt, inspection, model.labels)
+    return replace(model, inspector=inspector, weakly_inspected=inspector.weak)
 
 
 def restore_model(model_file: Path) -> str:
@@ -158,9 +181,3 @@ def _check_store(store: SampleStore) -> None:
             f"{views} views of {len(kinds)} kinds is too many: the limits are {MOST_VIEWS} and {MOST_KINDS}.",
             "Remove some with `beltsort samples remove`, or give each product its own recipe.",
         )
-
-
-def _at_scale(sample: Sample, mm_per_px: float | None) -> Sample:
-    return replace(
-        sample, views=[replace(view, mm_per_px=view.mm_per_px or mm_per_px) for view in sample.views]
-    )

@@ -44,6 +44,10 @@ class Recognition:
     """There is no label because this looks like several parts."""
     piece: View | None = None
     """Where a clump was taken apart: this part alone, cut from the frame of the first view."""
+    rivals: Sequence[str] = ()
+    """Where the only doubt is between taught kinds: those of which it surely is one."""
+    oversize: float | None = None
+    """If it looks like its best guess, and that comes in one size: the logarithm of its length over that."""
 
 
 class Recogniser(Protocol):

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
+from models.backends import Backend
 from models.base.settings import ConfigPath, Settings
 
-Backend = Literal["svm", "knn", "bayes", "cnn", "cnn-svm", "yolo", "hybrid", "faster-rcnn"]
 Classic = Literal["svm", "knn", "bayes"]
 Distance = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
 FeatureKind = Literal["hog", "lbp", "gabor", "shape", "size", "colour"]
@@ -26,6 +26,8 @@ class DeepSettings(Settings):
     """How many convolutions `cnn` and `cnn-svm` have."""
     pretrained: bool = True
     """`faster-rcnn` starts from ImageNet weights, which its first training downloads."""
+    weights: ConfigPath | None = None
+    """A folder with the `model.safetensors` of `pretrained`; by default it is downloaded once."""
     threads: int = Field(1, ge=1, le=64)
     """The threads that run a network on the line."""
     delegate: str | None = Field(None, min_length=1, max_length=4096)
@@ -44,7 +46,7 @@ class DeepSettings(Settings):
 
 class FeatureSettings(Settings):
     use: tuple[FeatureKind, ...] = Field(("hog", "lbp", "shape", "size", "colour"), min_length=1)
-    """What describes a part. `shape` is its outline, its tip and the rings about its centre."""
+    """What may describe a part. `train` finds how much `size` and `colour`, with grain, should count."""
     straighten: bool = True
     """Turn each part to its axis and take the belt away. Without it, the cut-out is described as it lies."""
     side_px: int = Field(64, ge=16, le=256)
@@ -90,7 +92,7 @@ class ClassifierSettings(MethodSettings):
     strictness: float = Field(0.5, ge=0, le=1)
     """Higher rejects more good parts and lets fewer wrong ones pass. It needs no new training."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
-    """What `svm`, `knn` and `bayes` see of a part. A model keeps those that it was trained with."""
+    """What `svm`, `knn`, `bayes` and `pretrained` see of a part. A model keeps those of its training."""
     deep: DeepSettings = Field(default_factory=DeepSettings)
     """The neural back ends."""
 

@@ -22,7 +22,7 @@ def part(id, time_s=None, label="nut", reason=None, gate="nuts", views=(), defec
     moment = utc_text(time.time() if time_s is None else time_s)
     place = (id / 10, 320.0, 100.5)
     record = PartRecord(id, moment, *place, label, 0.9, reason, gate, 1.5, 12.0, 8.0, "svm-1", list(defects))
-    return SortedPart(record, views)
+    return SortedPart(record, views, record.reason)
 
 
 def write(folder, parts, **settings):

@@ -89,21 +89,26 @@ def mark(
             metavar="DIR", description="Photos, with boxes in defects.csv or in VOC or YOLO files."
         ),
     ],
+    bad: Annotated[
+        bool, typer.Option("--bad", description="Every photo shows a bad part, and needs no box.")
+    ] = False,
     golden: GoldenOption = None,
     label: LabelOption = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Teach the kinds of defect from photos that you have marked."""
+    """Teach bad parts, which place the limit; and the kinds of defect, if you have marked them."""
     from beltsort.config import load_config
     from beltsort.jobs.inspect import AgainstGoldens, WithModel, list_photos, pair_goldens, settings_for
 
     config, photos = load_config(config_file), list_photos(folder)
+    if golden and bad:
+        raise typer.BadParameter("--bad places the limit of taught parts, so it does not go with --golden.")
     if golden:
         way = AgainstGoldens(config, pair_goldens(photos, folder, golden), settings_for(config, label))
         kinds = ", ".join(way.learn_marks(folder))
         print(f"`inspect --golden` now names: {kinds}. For the kinds before: beltsort restore")
     else:
-        stored = WithModel(config, photos, label).store_marks(folder)
+        stored = WithModel(config, photos, label).store_marks(folder, bad)
         print(f"Stored {stored} marked parts. Next: beltsort train")
 
 

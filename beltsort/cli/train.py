@@ -32,6 +32,12 @@ def train(
     restore: Annotated[
         bool, typer.Option("--restore", description="Go back to the previous model instead.")
     ] = False,
+    same_position: Annotated[
+        bool,
+        typer.Option(
+            "--same-position", description="Samples with no scale were taken by the camera as it is now."
+        ),
+    ] = False,
     as_json: JsonOption = False,
     config_file: ConfigOption = None,
 ) -> None:
@@ -47,7 +53,7 @@ def train(
         name = restore_model(config.model_file)
         print(json.dumps({"model": name}) if as_json else f"Restored {name}. The same command undoes this.")
     else:
-        report = train_from(config)
+        report = train_from(config, same_position)
         print(json.dumps(asdict(report)) if as_json else report)
     remind_of_routing(config)
     remind_to_reload(config)

@@ -10,7 +10,7 @@ from typing import cast
 import cv2
 
 from beltsort.config import Config
-from beltsort.jobs.photos import parts_in_photo, shows_surfaces
+from beltsort.jobs.photos import Photos
 from beltsort.wiring import load_geometry
 from models.base.attic import Attic
 from models.base.errors import BeltsortError
@@ -20,7 +20,7 @@ from models.base.progress import progress
 from models.defects.checks import Checks, draw_heat_map, untaught_checks
 from models.defects.inspector import Examination, PartInspector, examine
 from models.defects.kinds import DefectKinds, learn_kinds
-from models.defects.marks import read_marks, store_marked
+from models.defects.marks import SOMEWHERE, read_marks, store_marked
 from models.defects.settings import CheckName, LabelInspection, require_scale
 from models.model import has_model, load_model
 from models.parts import Defect, Inspection, View, whole_view
@@ -197,25 +197,25 @@ def _is_broad(view: View) -> bool:
 class _Parts:
     """Finds the parts in photos, unless a surface fills them."""
 
-    def __init__(self, config: Config) -> None:
-        self.geometry, self._segmentation = load_geometry(config), config.segmentation
+    def __init__(self, config: Config, photos: Sequence[Path]) -> None:
+        self.geometry = load_geometry(config)
+        self._photos = Photos(photos, self.geometry, config.segmentation)
 
-    def are_surfaces(self, photos: Sequence[Path]) -> bool:
-        return shows_surfaces(photos, self.geometry, self._segmentation)
+    def are_surfaces(self) -> bool:
+        return self._photos.show_surfaces()
 
     def find(self, path: Path, surfaces: bool) -> tuple[Picture, list[View]]:
         photo = read_photo(path)
         if surfaces:
-            return photo, [whole_view(photo, self.geometry.mm_per_px)]
-        sightings = parts_in_photo(path, self.geometry, self._segmentation)
-        return self.geometry.prepare(photo), [sighting.view for sighting in sightings]
+            return photo, [self._photos.whole(photo)]
+        return self.geometry.prepare(photo), [part.view for part in self._photos.parts_in(path, photo)]
 
 
 class Untaught:
     def __init__(self, config: Config, photos: Sequence[Path], settings: LabelInspection) -> None:
-        self._parts, self._settings = _Parts(config), settings
+        self._parts, self._settings = _Parts(config, photos), settings
         require_scale({"LABEL": settings}, self._parts.geometry.mm_per_px)
-        self._surfaces = self._parts.are_surfaces(photos)
+        self._surfaces = self._parts.are_surfaces()
         log.info("Nothing is taught, so the limits are the built-in ones.")
 
     def inspect(self, path: Path) -> InspectedPhoto:
@@ -233,7 +233,7 @@ class Untaught:
 
 class WithModel:
     def __init__(self, config: Config, photos: Sequence[Path], label: str | None) -> None:
-        self._config, self._parts, self._label = config, _Parts(config), label
+        self._config, self._parts, self._label = config, _Parts(config, photos), label
         require_scale(config.inspection, self._parts.geometry.mm_per_px)
         self._model = load_model(config.model_file, config.classifier, config.inspection)
         inspected = [each for each in self._model.labels if each in config.inspection]
@@ -247,7 +247,7 @@ class WithModel:
             )
         self._inspector = cast(PartInspector, self._model.inspector)
         surfaces = {self._inspector.takes_whole_photos(each) for each in ([label] if label else inspected)}
-        self._surfaces = surfaces.pop() if len(surfaces) == 1 else self._parts.are_surfaces(photos)
+        self._surfaces = surfaces.pop() if len(surfaces) == 1 else self._parts.are_surfaces()
 
     def inspect(self, path: Path) -> InspectedPhoto:
         photo, views = self._parts.find(path, self._surfaces)
@@ -260,12 +260,11 @@ class WithModel:
             photo, next(iter(labels), None), examinations or [_uninspected(whole_view(photo), "no_part")]
         )
 
-    def store_marks(self, folder: Path) -> int:
+    def store_marks(self, folder: Path, all_bad: bool = False) -> int:
         """Keeps the marked parts for `train`, and gives their number."""
-        stored, attic = 0, Attic(self._config.recipe_dir)
-        for path, marks in progress(
-            list(read_marks(folder, list_photos(folder)).items()), "Cutting out the marked parts"
-        ):
+        stored, photos, attic = 0, list_photos(folder), Attic(self._config.recipe_dir)
+        marked = {path: [SOMEWHERE] for path in photos} if all_bad else read_marks(folder, photos)
+        for path, marks in progress(list(marked.items()), "Cutting out the marked parts"):
             views = self._parts.find(path, self._surfaces)[1]
             inspected = [
                 (label, view) for view in views if (label := self._recognise(view)) in self._inspector.checks

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from beltsort.config import Config
-from beltsort.jobs.photos import parts_in_photo, photos_by_part, shows_surfaces
+from beltsort.jobs.photos import SURFACE_PROBES, Photos, photos_by_part
 from beltsort.sinks.lesson import Lesson
 from beltsort.wiring import load_geometry, open_source
 from calibration.meters import crop
@@ -20,16 +20,17 @@ from edge.parts import SeenPart
 from edge.vision.geometry import Geometry
 from edge.vision.pipeline import Vision
 from edge.vision.settings import SegmentationSettings
-from edge.vision.stills import find_parts
+from edge.vision.stills import PhotoPart, find_parts
 from models.base.errors import BeltsortError
-from models.base.pictures import Picture, is_picture, read_picture
+from models.base.pictures import Picture, is_picture, is_video, read_picture
 from models.base.progress import progress
-from models.parts import whole_view
+from models.parts import View
 from models.samples.store import SampleStore, list_parts
 
 CAMERA_PARTS = 30
 BELTS_A_SOURCE = 3
-VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm")
+OVERRUNNING, LEAST_OVERRUNNING = 0.1, 4
+"""Where this share and number of the parts reach beyond their photos, that is how such parts are shown."""
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def _with_its_videos(source: str) -> list[str]:
     folder = Path(source)
     if kind_of(source) != "file" or not folder.is_dir():
         return [source]
-    videos = [str(path) for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in VIDEO_SUFFIXES]
+    videos = [str(path) for path in sorted(folder.glob("[!.]*")) if is_video(path)]
     return [*videos, source] if list_parts(folder) or not videos else videos
 
 
@@ -118,25 +119,66 @@ def teach_photos(
 ) -> None:
     """Take the parts in photos, or each photo `whole`; with None, whole if they show no part."""
     parts = photos_by_part(sources)
-    firsts = [paths[0] for _, paths in parts]
+    photos = Photos([paths[0] for _, paths in parts], geometry, segmentation)
     if whole is None:
-        whole = shows_surfaces(firsts, geometry, segmentation)
+        whole = photos.show_surfaces()
+    elif not whole and len(parts) > SURFACE_PROBES:
+        whole = photos.are_filled()
+    cut: list[tuple[str, list[View]]] = []
+    empty: list[tuple[str, Path]] = []
+    filling, outlined = 0, []
     for name, paths in progress(parts, f"Teaching {lesson.label}"):
         if lesson.complete:
             break
-        if whole:
-            lesson.add([whole_view(read_picture(path), geometry.mm_per_px) for path in paths], origin=name)
+        pictures = list(_readable(lesson, paths))
+        if not pictures:
             continue
-        photos = [parts_in_photo(path, geometry, segmentation) for path in paths]
-        lesson.skipped.update(filter(None, (photo[0].flaw if photo else "empty" for photo in photos)))
-        good = [photo for photo in photos if photo and not photo[0].flaw]
-        if len(paths) == 1:
-            for sighting in good[0] if good else ():
-                lesson.add([sighting.view], sighting.flaw, name)
-        elif good:
-            lesson.add([photo[0].view for photo in good], origin=name)
-    for path in [] if whole or not lesson.parts else firsts[:: len(firsts) // BELTS_A_SOURCE + 1]:
+        if whole:
+            lesson.add([photos.whole(picture) for _, picture in pictures], origin=name)
+            continue
+        found = {path: photos.parts_in(path, picture) for path, picture in pictures}
+        filling += any(each and each[0].fills for each in found.values())
+        if good := [each for each in found.values() if each and not each[0].flaw]:
+            outlined.append(pictures[0][0])
+            _teach_found(lesson, name, found, good)
+        elif seen := [replace(each[0].view, frame=None) for each in found.values() if each]:
+            cut.append((name, seen))
+        else:
+            empty.append((name, pictures[0][0]))
+    overrun = len(cut) + filling >= max(OVERRUNNING * len(parts), LEAST_OVERRUNNING)
+    if overrun and cut:
+        log.info("%d of %d parts reach beyond the photo, so such parts are taught too.", len(cut), len(parts))
+    for name, views in cut:
+        lesson.add(views, None if overrun else "partial", name)
+    for name, path in empty:
+        lesson.add([photos.whole(read_picture(path))], None if overrun and filling else "empty", name)
+    for path in outlined[:: len(outlined) // BELTS_A_SOURCE + 1]:
         _keep_belt(lesson, geometry.prepare(read_picture(path)), replace(geometry, lens=None), segmentation)
+
+
+def _readable(lesson: Lesson, paths: Sequence[Path]) -> Iterator[tuple[Path, Picture]]:
+    for path in paths:
+        try:
+            yield path, read_picture(path)
+        except BeltsortError as error:
+            log.warning("%s %s", error.cause, error.remedy)
+            lesson.add([], "unreadable", path.name)
+
+
+def _teach_found(
+    lesson: Lesson, name: str, found: dict[Path, list[PhotoPart]], good: list[list[PhotoPart]]
+) -> None:
+    """Several photos are views of one part. One photo may show several parts."""
+    if len(found) == 1:
+        for part in good[0]:
+            lesson.add([part.view], part.flaw, name)
+        return
+    lesson.add([each[0].view for each in good], origin=name)
+    for path, each in found.items():
+        if not each or each[0].flaw:
+            lesson.add(
+                [part.view for part in each[:1]], "partial" if each else "empty", f"{name}/{path.name}"
+            )
 
 
 def _passing(lesson: Lesson, camera: Camera, vision: Vision) -> Iterator[SeenPart]:
@@ -158,7 +200,7 @@ def _keep_belt(
     lesson: Lesson, frame: Picture, geometry: Geometry, segmentation: SegmentationSettings
 ) -> None:
     parts = np.zeros(frame.shape[:2], np.uint8)
-    for sighting in find_parts(frame, geometry, segmentation):
-        (x, y), (height, width) = sighting.view.origin, sighting.view.mask.shape
-        parts[y : y + height, x : x + width] |= sighting.view.mask
+    for part in find_parts(frame, geometry, segmentation):
+        (x, y), (height, width) = part.view.origin, part.view.mask.shape
+        parts[y : y + height, x : x + width] |= part.view.mask
     lesson.store.add_belt(crop(frame, geometry.roi), crop(parts, geometry.roi), geometry.mm_per_px)

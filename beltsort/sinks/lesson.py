@@ -8,18 +8,17 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-
 from edge.parts import SortedPart, Step
 from models.base.errors import BeltsortError
-from models.base.pictures import Picture, write_picture
-from models.geometry import measure
+from models.base.pictures import write_picture
+from models.clumps import clumps_among
+from models.geometry import shrunk
 from models.parts import Sample, View
-from models.samples.sheet import contact_sheet
+from models.samples.sheet import MAX_TILES, contact_sheet
 from models.samples.store import SampleStore
 
 log = logging.getLogger(__name__)
@@ -28,12 +27,15 @@ SKIPPED = {
     "touching": "touching another part",
     "fault": "seen during a fault",
     "empty": "with no part in the photo",
+    "unreadable": "that could not be read",
+    "defect": "that the inspection rejected",
+    "size": "out of tolerance",
 }
 IDLE_LIMIT_S = 120.0
 """A lesson that was forgotten must not take the next shift's parts."""
 MOST_WAITING = 32
 STOP_PATIENCE_S = 5.0
-LEAST_PARTS = 5
+MOST_NAMED = 5
 
 
 class Lesson:
@@ -43,9 +45,11 @@ class Lesson:
         self.store, self.label, self.count = store, store.spelt_as_stored(label), count
         self.skipped: Counter[str] = Counter()
         self.sheet: Path | None = None
-        self._taught: dict[str, tuple[View, int]] = {}
-        """Each part's first view, and how many it has."""
-        self._proportions: dict[str, tuple[float, float, float]] = {}
+        self.skipped_sheet: Path | None = None
+        self._taught: dict[str, tuple[View, int, str]] = {}
+        """Each part's first view, how many it has, and where it came from."""
+        self._left_out: list[Sample] = []
+        """Each under its reason."""
 
     def __enter__(self) -> Lesson:
         return self
@@ -56,13 +60,20 @@ class Lesson:
         self._drop_clumps()
         if self._taught:
             self.sheet = sheet_file(self.store, self.label)
-            samples = [Sample(self.label, name, [view]) for name, (view, _) in self._taught.items()]
+            samples = [Sample(self.label, name, [view]) for name, (view, _, _) in self._taught.items()]
             write_picture(self.sheet, contact_sheet(samples))
+        if shown := [each for each in self._left_out if each.views]:
+            self.skipped_sheet = sheet_file(self.store, self.label).parent / "skipped" / f"{self.label}.jpg"
+            write_picture(self.skipped_sheet, contact_sheet(shown))
 
     def __str__(self) -> str:
         lines = [f"Taught {self.label}: {self.parts} parts, {self.views} views."]
-        lines += [f"Skipped {count} {SKIPPED[why]}." for why, count in self.skipped.items()]
-        return "\n".join(lines + ([f"Check them in {self.sheet}"] if self.sheet else []))
+        for why, count in self.skipped.items():
+            origins = list(dict.fromkeys(each.part for each in self._left_out if each.label == SKIPPED[why]))
+            named = ", ".join(origins[:MOST_NAMED]) + " and more" * (len(origins) > MOST_NAMED)
+            lines.append(f"Skipped {count} {SKIPPED[why]}" + (f", from {named}." if named else "."))
+        lines += [f"See those, with their outlines, in {self.skipped_sheet}"] if self.skipped_sheet else []
+        return "\n".join(lines + ([f"Check what was taught in {self.sheet}"] if self.sheet else []))
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +85,7 @@ class Lesson:
 
     @property
     def views(self) -> int:
-        return sum(count for _, count in self._taught.values())
+        return sum(count for _, count, _ in self._taught.values())
 
     @property
     def complete(self) -> bool:
@@ -83,19 +94,27 @@ class Lesson:
     def add(self, views: Sequence[View], reason: str | None = None, origin: str = "part") -> None:
         """The one way in: from a camera, photos, the running line or a reject in the journal."""
         if reason in SKIPPED or not views:
-            self.skipped[reason if reason in SKIPPED else "partial"] += 1
+            self._skip(reason if reason in SKIPPED else "partial", origin, views)
         elif not self.complete:
             name = self.store.add(self.label, views, origin)
-            self._taught[name] = replace(views[0], frame=None), len(views)
-            self._proportions[name] = proportions(views[0].mask)
+            self._taught[name] = replace(views[0], frame=None), len(views), origin
             if self.complete:
                 self._drop_clumps()
 
+    def _skip(self, reason: str, origin: str, views: Sequence[View]) -> None:
+        self.skipped[reason] += 1
+        if len(self._left_out) < MAX_TILES:
+            self._left_out.append(
+                Sample(SKIPPED[reason], origin, [View(*shrunk(view)[:2]) for view in views[:1]])
+            )
+
     def _drop_clumps(self) -> None:
-        for name in clumps_among(self._proportions):
+        for name in list(
+            compress(self._taught, clumps_among([view for view, _, _ in self._taught.values()]))
+        ):
             self.store.remove(self.label, name)
-            del self._taught[name], self._proportions[name]
-            self.skipped["touching"] += 1
+            view, _, origin = self._taught.pop(name)
+            self._skip("touching", origin, [view])
 
 
 def sheet_file(store: SampleStore, label: str | None) -> Path:
@@ -144,33 +163,10 @@ class LiveLesson:
                     if not (part := self._waiting.get(timeout=left_s)):
                         break
                     before = lesson.parts
-                    lesson.add(part.views, part.record.reason, f"line-{part.record.id}")
+                    lesson.add(part.views, part.flaw, f"line-{part.record.id}")
                     if lesson.parts > before:
                         taught_t = time.monotonic()
         except (BeltsortError, OSError) as error:
             self._error = str(error)
         finally:
             self.teaching = False
-
-
-def proportions(mask: Picture) -> tuple[float, float, float]:
-    """Its area with holes filled, that as a share of its convex hull, and its length over its width."""
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    area, (length, width) = max(sum(map(cv2.contourArea, contours)), 1), measure(mask)
-    return (
-        area,
-        area / max(cv2.contourArea(cv2.convexHull(np.concatenate(contours))), 1),
-        (length + 1) / (width + 1),
-    )
-
-
-def clumps_among(parts: dict[str, tuple[float, float, float]]) -> list[str]:
-    """Those that are too large and of another shape. A larger size of the same shape is no clump."""
-    if len(parts) < LEAST_PARTS:
-        return []
-    table = np.array(list(parts.values()))
-    area, solidity, slenderness = (table / np.median(table, axis=0)).T
-    clumps = (area > 1.3) & (solidity < 0.7)
-    if np.mean(np.abs(area - 1) < 0.12) > 0.6:  # a kind of one size
-        clumps |= (area > 1.6) & ((np.abs(solidity - 1) > 0.1) | (np.abs(slenderness - 1) > 0.15))
-    return [name for name, clump in zip(parts, clumps, strict=True) if clump]

@@ -111,7 +111,10 @@ class PageActions:
 
         record, views = self._kept(seq)
         lesson = Lesson(self._store, label)
-        lesson.add(views, record["reason"], f"line-{record['id']}")
+        reason = (
+            None if record["reason"] in ("defect", "size") else record["reason"]
+        )  # the user says that it is good
+        lesson.add(views, reason, f"line-{record['id']}")
         if not lesson.parts:
             raise BeltsortError("That picture may not show one whole part.", "Choose another.")
         return {"label": lesson.label, "names": lesson.names}

@@ -16,7 +16,7 @@ if [[ ! -e $root/site ]]; then
     # JetPack 6 and Ubuntu 22.04 have the oldest C library of all that we install on.
     "$root/uv/bin/uv" pip install -q --target "$root/site" --only-binary :all: --constraints "$source/deploy/pins.txt" \
         --python-version "$(<"$source/.python-version")" --python-platform aarch64-manylinux_2_35 \
-        --requirements "$source/pyproject.toml" --extra={genicam,yolo,onnx,plc}
+        --requirements "$source/pyproject.toml" --extra={genicam,pretrained,onnx,plc}
 fi
 cp -a "$source"/{beltsort,calibration,edge,models} "$root/site"
 # A frame takes about a second here, so the demo is shortened, and its real-time stage drops most frames.

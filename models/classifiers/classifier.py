@@ -8,7 +8,16 @@ from functools import partial
 import numpy as np
 
 from models.base.progress import progress
-from models.classifiers.scorers import Bayes, Knn, Svm, fit_bayes, fit_knn, fit_svm
+from models.classifiers.scorers import (
+    Bayes,
+    Knn,
+    LeastSquaresSvm,
+    Svm,
+    fit_bayes,
+    fit_knn,
+    fit_least_squares,
+    fit_svm,
+)
 from models.settings import Classic, MethodSettings, Reducer
 from models.stored import Stored
 
@@ -17,13 +26,15 @@ NMF_STEPS = 30
 REDUCED_AT_ONCE = 4096
 FEW_ROWS = 4
 
-Scorer = Svm | Knn | Bayes
+Scorer = Svm | LeastSquaresSvm | Knn | Bayes
 Fit = Callable[[np.ndarray, np.ndarray], Scorer]
 
 FOLDS = 5
 TUNING_ROWS = 2500
 VALIDATED_ROWS = 15_000
 """Beyond this, only the rows used for tuning are cross-validated."""
+MOST_DENSE_ROWS = 4000
+"""A least-squares SVM keeps every row."""
 BATCH_ROWS = 64
 UNTESTED_SHARPNESS = 2.0
 """Where no part can be held out, a full margin gives a confidence of 0.98."""
@@ -124,7 +135,9 @@ def fit_classifier(
     classes, groups = np.asarray(classes), np.unique(groups, return_inverse=True)[1]
     if classes.max() == 0:
         return Fitted(Classifier(Reduction(np.zeros(1)), None, 1.0), np.ones((len(classes), 1)), {})
-    dimensions = method.dimensions or int(np.clip(1.2 * len(features) ** 0.5, 48, 256))
+    dimensions = method.dimensions or int(
+        np.clip(4 * len(features) ** 0.5, 48, 160 if len(features) < 10_000 else 256)
+    )
     reduction = fit_reduction(features, method.reduction, dimensions)
     rows = reduction.apply(features)
     if method.reduction == "pca" and reduction.axes is not None:
@@ -137,12 +150,15 @@ def fit_classifier(
         for fold in np.unique(folds[among & (folds >= 0)]):
             taught, tested = among & (folds != fold), among & (folds == fold)
             scores[tested] = _score(fit(rows[taught], classes[taught]), rows[tested])
-        return *_calibrate(scores, classes, groups), scores
+        return *calibrate(scores, classes, groups), scores
 
-    candidates = _candidates(backend, method)
+    candidates = _candidates(backend, method, len(rows))
     trials = [validate(fit, tuning) for fit in progress(candidates, "Cross-validating")]
     # The first candidate is the safest: another has to beat it by more than chance would.
-    best = int(np.argmin([loss * (1.05 if place else 1) for place, (loss, _, _) in enumerate(trials)]))
+    # Where there is little doubt, the ordinary SVM is the surer of what it knows.
+    dense = 1.05 if trials[0][0] > 0.25 else 1.4
+    handicaps = [1, *(dense if each.func is fit_least_squares else 1.05 for each in candidates[1:])]
+    best = int(np.argmin(np.multiply([loss for loss, _, _ in trials], handicaps)))
     _, sharpness, scores = trials[best]
     if not tuning.all() and len(rows) <= VALIDATED_ROWS:
         _, sharpness, scores = validate(candidates[best], np.ones_like(tuning))
@@ -185,9 +201,13 @@ def _tuning_rows(classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return chosen
 
 
-def _candidates(backend: Classic, method: MethodSettings) -> list[partial]:
+def _candidates(backend: Classic, method: MethodSettings, rows: int) -> list[partial]:
     if backend == "svm":
-        return [partial(fit_svm, width=w, cost=c) for w, c in [(2, 10), (1, 10), (1, 3), (0.5, 10), (6, 30)]]
+        svms: list[partial] = [
+            partial(fit_svm, width=w, cost=c) for w, c in [(2, 10), (1, 3), (0.5, 10), (6, 30)]
+        ]
+        dense = [partial(fit_least_squares, width=w, ridge=r) for w, r in [(2, 0.05), (4, 0.02), (1, 0.1)]]
+        return svms + dense if rows <= MOST_DENSE_ROWS else svms
     if backend == "knn":
         ks = [method.neighbours] if method.neighbours else [3, 1, 7, 15]
         return [partial(fit_knn, neighbours=k, distance=method.distance) for k in ks]
@@ -200,7 +220,7 @@ def _score(scorer: Scorer, rows: np.ndarray) -> np.ndarray:
     return np.vstack([scorer.scores(batch) for batch in batches(rows, BATCH_ROWS)])
 
 
-def _calibrate(scores: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+def calibrate(scores: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     """The least log loss of held-out scores, and the sharpness that gives it.
 
     As in Platt's method, the targets allow for one more part that went wrong, so a few parts

@@ -4,6 +4,7 @@ Classes are 0 to K - 1, each with a row at least. Scoring needs no scikit-learn.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -88,6 +89,32 @@ def fit_svm(rows: np.ndarray, classes: np.ndarray, width: float = 1.0, cost: flo
         np.ascontiguousarray(each, np.float32) for each in (rows[fitted.support_], fitted.dual_coef_.T)
     )
     return Svm(vectors, np.abs(duals), starts, intercepts, gamma)
+
+
+@dataclass(eq=False)
+class LeastSquaresSvm(Stored):
+    """One against the rest. Every row has a say, which suits kinds that shade into each other."""
+
+    vectors: np.ndarray
+    duals: np.ndarray
+    """Vectors × classes."""
+    gamma: float
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return np.square(self.vectors).sum(axis=1)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        distances = self._squares - 2 * rows @ self.vectors.T + np.square(rows).sum(axis=1, keepdims=True)
+        return (np.exp(-self.gamma * distances) + 1) @ self.duals
+
+
+def fit_least_squares(rows: np.ndarray, classes: np.ndarray, width: float, ridge: float) -> LeastSquaresSvm:
+    gamma = 1 / (width * float(rows.var(axis=0).sum()) + 1e-9)
+    kernel = np.exp(-gamma * squared_distances(rows, rows)) + 1
+    kernel[np.diag_indices_from(kernel)] += ridge
+    wanted = 2 * np.eye(classes.max() + 1, dtype=np.float32)[classes] - 1
+    return LeastSquaresSvm(rows.astype(np.float32), np.linalg.solve(kernel, wanted), gamma)
 
 
 @dataclass(eq=False)

@@ -5,9 +5,10 @@ about the centroid, best match one of the kind's faces. For a symmetric part any
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from models.base.pictures import Picture, as_grey
 from models.defects.evidence import Affine, magnify, onto_aligned, size_of
 from models.geometry import holes_of, long_axis, relative_scale
-from models.parts import View, is_surface
+from models.parts import View, is_surface, whole_view
 from models.stored import Stored
 
 PART_AREA_PX = 8000
@@ -24,6 +25,8 @@ MOST_ZOOM = 1.34
 MARGIN_PX = 14
 MOST_HOLES = 200
 RINGS, ANGLES = 28, 192
+TURNS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (np.flipud, np.fliplr, partial(np.rot90, k=2))
+LEAST_FOR_A_MEAN, MOST_STRETCH = 10, 0.2
 MOST_FACES, FACE_CANDIDATES = 6, 48
 SLIM = 1.58
 """Above this ratio of axes, the long axis gives the angle better than the rings do."""
@@ -104,6 +107,10 @@ class Fixture(Stored):
     holes: int = 0
     faces: np.ndarray | None = None
     """None for a surface that fills its photos, which is taken as it lies."""
+    usual: np.ndarray | None = None
+    """Where one thing fills the photos: their small, grey mean, onto which each is fitted."""
+    turns: Sequence[int] = ()
+    """Those of TURNS that leave that mean as it is."""
 
     @cached_property
     def width_height(self) -> tuple[int, int]:
@@ -113,6 +120,12 @@ class Fixture(Stored):
         size = self.width_height
         if self.faces is None:
             image, mask = (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (view.image, view.mask))
+            if self.usual is not None:
+                to_image = _onto(self.usual, image)
+                image = onto_aligned(image, to_image[:2], size, cv2.BORDER_REPLICATE)
+                return Aligned(
+                    view, (magnify(*np.divide(size_of(view.mask), size)) @ to_image)[:2], image, mask
+                )
             return Aligned(view, magnify(*np.divide(size_of(view.mask), size))[:2], image, mask)
         view = _with_holes(view, self.holes)
         part = _Shrunk(view, self.zoom * relative_scale(view, self.mm_per_px))
@@ -120,6 +133,10 @@ class Fixture(Stored):
         to_part = np.column_stack([turn, part.centre - turn @ self.centre])
         image = onto_aligned(part.image, to_part, size, cv2.BORDER_REPLICATE)
         return Aligned(view, to_part * part.step, image, onto_aligned(part.mask, to_part, size))
+
+    def turned(self, aligned: Aligned) -> list[Aligned]:
+        """Further good parts, for nothing: a symmetric thing might as well have lain these ways."""
+        return [self.align(_turned(aligned.image, turn)) for turn in self.turns]
 
     def _turn(self, part: _Shrunk) -> np.ndarray:
         assert self.faces is not None
@@ -131,7 +148,8 @@ class Fixture(Stored):
         return np.array([[cos, -sin], [sin, cos]]) / part.zoom
 
 
-def fit_fixture(views: Sequence[View], detail: float) -> Fixture:
+def fit_fixture(views: Sequence[View], detail: float, compared: bool = True) -> Fixture:
+    """`compared` says that parts will be compared place by place, so that surfaces are worth aligning too."""
     views = views[:: math.ceil(len(views) / FACE_CANDIDATES)]
     fixture = Fixture(1.0, next((view.mm_per_px for view in views if view.mm_per_px), None), (0, 0))
     fixture.holes = _usual_holes(views)
@@ -142,6 +160,8 @@ def fit_fixture(views: Sequence[View], detail: float) -> Fixture:
     if all(is_surface(view) for view in views):
         fixture.zoom = min(2 * detail * math.sqrt(PART_AREA_PX / area_px), 1.0)
         fixture.size = [max(round(side * fixture.zoom), 8) for side in size_of(views[0].mask)]
+        if compared and len(views) >= LEAST_FOR_A_MEAN and min(fixture.size) >= 64:
+            _find_usual(fixture, views)
         return fixture
     fixture.zoom = min(detail * math.sqrt(PART_AREA_PX / area_px), MOST_ZOOM)
     parts = [_Shrunk(view, fixture.zoom * relative_scale(view, fixture.mm_per_px)) for view in views]
@@ -158,6 +178,52 @@ def fit_fixture(views: Sequence[View], detail: float) -> Fixture:
     most = np.quantile([points.max(axis=0) for points in turned], 0.9, axis=0) + MARGIN_PX
     fixture.centre, fixture.size = (-least).tolist(), np.ceil(most - least).astype(int).tolist()
     return fixture
+
+
+def _turned(image: Picture, turn: int) -> View:
+    return whole_view(np.ascontiguousarray(TURNS[turn](image)))
+
+
+def _small(image: Picture, size: tuple[int, int]) -> np.ndarray:
+    """Its detail alone: shading follows the lamp, not the part."""
+    grey = cv2.resize(as_grey(image), size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    return grey - cv2.blur(grey, (15, 15))
+
+
+def _onto(usual: np.ndarray, image: Picture) -> np.ndarray:
+    """3 × 3: the slight shift and stretch from the usual picture, at the image's size, to the image."""
+    motion, until = (
+        np.eye(2, 3, dtype=np.float32),
+        (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3),
+    )
+    with suppress(cv2.error):  # nothing alike, which the checks will find too
+        motion = cv2.findTransformECC(
+            usual, _small(image, size_of(usual)), motion, cv2.MOTION_AFFINE, until, None, 3
+        )[1]
+    if not np.abs(motion[:, :2] - np.eye(2)).max() < MOST_STRETCH:
+        return np.eye(3)
+    zoom = magnify(*np.divide(size_of(image), size_of(usual)))
+    return zoom @ np.vstack([motion, [0, 0, 1]]) @ np.linalg.inv(zoom)
+
+
+def _find_usual(fixture: Fixture, views: Sequence[View]) -> None:
+    """Leaves a plain or random surface as it lies: its photos have no detail in common."""
+    size = (fixture.size[0] * 2 // 5, fixture.size[1] * 2 // 5)
+
+    def details_of(views: Iterable[View]) -> np.ndarray:
+        return np.array([_small(fixture.align(view).image, size) for view in views])
+
+    for _ in range(3):
+        details = details_of(views)
+        fixture.usual = common = details.mean(axis=0)
+    if common.var() < (0.2 + 2 / len(views)) * details.var():
+        fixture.usual = None
+        return
+    images, spread = [fixture.align(view).image for view in views], cv2.blur(details.std(axis=0), (3, 3))
+    for turn in range(len(TURNS)):
+        turned = details_of(_turned(image, turn) for image in images).mean(axis=0)
+        if (np.abs(turned - common) < 2 * spread + 2)[2:-2, 2:-2].all():
+            fixture.turns = [*fixture.turns, turn]
 
 
 def _fit_faces(rings: np.ndarray, elongated: Sequence[_Shrunk] | None) -> np.ndarray:

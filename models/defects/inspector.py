@@ -12,6 +12,7 @@ from models.base.errors import BeltsortError
 from models.base.files import Bundle
 from models.defects.checks import CheckResults, Checks
 from models.defects.kinds import DefectKinds, NamedDefect
+from models.defects.limits import is_weak
 from models.defects.settings import InspectionSettings
 from models.geometry import holes_of, measure
 from models.parts import Defect, Inspection, View, whole_view
@@ -65,6 +66,8 @@ class PartInspector:
     settings: InspectionSettings
     checks: Mapping[str, Checks]
     kinds: Mapping[str, DefectKinds]
+    weak: Sequence[str] = ()
+    """The labels of which most defects would pass."""
 
     def inspect(self, label: str, views: Sequence[View]) -> Inspection:
         return self.examine(label, views).inspection
@@ -120,7 +123,7 @@ def load_inspector(
                 f"The model recognises {label}, but `inspection.{label}` had no good samples to learn from.",
                 f"Run: beltsort teach {label}, then beltsort train",
             )
-    checks, kinds = {}, {}
+    checks, kinds, weak = {}, {}, []
     for label in (label for label in taught if label in settings and settings[label].checks):
         learnt = bundle.children.get(label)
         if learnt is None or learnt.meta["keys"] != settings[label].learnt_keys:
@@ -128,9 +131,14 @@ def load_inspector(
                 f"`inspection.{label}` has changed since the model was trained.", "Run: beltsort train"
             )
         checks[label] = Checks.load(learnt.children["checks"])
+        checks[label].limits = {
+            name: limit * settings[label].limit for name, limit in checks[label].limits.items()
+        }
+        if is_weak(learnt.meta.get("scores", {}), settings[label].limit):
+            weak.append(label)
         if "kinds" in learnt.children:
             kinds[label] = DefectKinds.load(learnt.children["kinds"])
-    inspector = PartInspector(settings, checks, kinds)
+    inspector = PartInspector(settings, checks, kinds, weak)
     for label in checks:  # compiles the kernels now, not on the first part
         inspector.inspect(label, [whole_view(np.zeros((64, 64), np.uint8))])
     return inspector

@@ -15,15 +15,15 @@ from models.base.pictures import Picture
 from models.base.progress import progress
 from models.defects.baseline import FEW_PARTS, Filter, fit_baseline, measure_response
 from models.defects.checks import Check, Checks, inspected_area, surface_filters
-from models.defects.fixture import Aligned, Fixture, fit_fixture
+from models.defects.fixture import TURNS, Aligned, Fixture, fit_fixture
 from models.defects.golden import choose_goldens
 from models.defects.inspector import refuse_misspelt
 from models.defects.kinds import learn_kinds
-from models.defects.limits import learn_limits, parts_needed, scratched
-from models.defects.marks import load_marked
-from models.defects.settings import InspectionSettings, LabelInspection
+from models.defects.limits import against_bad, against_drawn, is_weak, learn_limits, parts_needed, scratched
+from models.defects.marks import SOMEWHERE, load_marked
+from models.defects.settings import USUAL_RATE, InspectionSettings, LabelInspection
 from models.defects.variation import LEAST_DISTANCE, describe_cells, fit_variation
-from models.parts import Sample
+from models.parts import Sample, View, is_surface
 from models.settings import ClassifierSettings
 
 FOLDS = 5
@@ -31,7 +31,7 @@ VIEWS_A_PART = 3
 MOST_PARTS = 1000
 """More are left out, unless the false-reject rate needs them."""
 GOLDEN_CANDIDATES = 12
-TRIALS, LEAST_TRIALS_CAUGHT = 20, 0.4
+TRIALS = 30
 ODD_AREA, MOST_ODD_AREAS = 1.4, 0.2
 
 log = logging.getLogger(__name__)
@@ -50,11 +50,18 @@ class _Learner:
         return cls(partial(measure_response, each), partial(fit_baseline, each))
 
 
-def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks:
-    label, rate = samples[0].label, settings.false_reject_rate
+def learn_checks(
+    samples: Sequence[Sample], settings: LabelInspection, bad: Sequence[View] = ()
+) -> tuple[Checks, dict[str, list[float]]]:
+    """Also gives the scores, 1 at the limit, of held-out `good` parts, `scratched` ones and `bad` ones."""
+    label, rate = samples[0].label, settings.false_reject_rate or USUAL_RATE
+    whole = 2 * sum(is_surface(sample.views[0]) for sample in samples) > len(samples)
+    samples = [sample for sample in samples if is_surface(sample.views[0]) == whole]
     order = np.random.default_rng(0).permutation(len(samples))[: max(MOST_PARTS, parts_needed(rate))]
     samples, misshapen = _by_size([samples[place] for place in order])
-    fixture = fit_fixture([sample.views[0] for sample in samples], settings.detail)
+    fixture = fit_fixture(
+        [sample.views[0] for sample in samples], settings.detail, "template" in settings.checks
+    )
     learners, goldens = _choose_learners(samples, settings, fixture)
     if len(order) < parts_needed(rate):
         log.warning(
@@ -65,37 +72,59 @@ def learn_checks(samples: Sequence[Sample], settings: LabelInspection) -> Checks
     area = inspected_area(settings, fixture)
     good_parts = _GoodParts(samples, learners, fixture, area)
     if len(samples) < FEW_PARTS:
-        return Checks(
-            fixture, area, good_parts.fit(np.ones(len(samples), bool)), dict.fromkeys(learners, 1.0)
-        )
+        fitted = good_parts.fit(np.ones(len(samples), bool))
+        return Checks(fixture, area, fitted, dict.fromkeys(learners, 1.0)), {}
 
-    scores, trials = good_parts.held_out_scores()
+    scores, scratches, nicks = good_parts.held_out_scores()
     learnt = learn_limits(scores, rate)
     limits = np.maximum(learnt.by_check, [learner.least_limit for learner in learners.values()])
+    checks = Checks(
+        fixture, area, good_parts.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True))
+    )
+    good, scratches, nicks = ((each / limits).max(axis=1) for each in (scores, scratches, nicks))
+    of_bad = np.array([max(checks.run(view).scores) for view in bad])
+    if bad:
+        moved = against_bad(good[~learnt.odd], of_bad, rate)
+    else:
+        may_ease = (
+            not settings.false_reject_rate and "template" in learners and len(good) >= parts_needed(rate)
+        )
+        moved = against_drawn(good[~learnt.odd], scratches, nicks, may_ease)
+    checks.limits = {name: limit * moved for name, limit in checks.limits.items()}
+    named = {"good": good, "scratched": scratches, "bad": of_bad}
+    drawn = {name: (each / moved).round(3).tolist() for name, each in named.items() if len(each)}
+
     if odd := [sample.part for sample in (*misshapen, *compress(samples, learnt.odd))]:
         log.warning(
             f"{label}: the inspection left out {len(odd)} unlike the other good parts: "
             f"{', '.join(odd[:5])}{' and more' * (len(odd) > 5)}. See them with: beltsort samples sheet"
         )
-    rejected, tested = (scores > limits).any(axis=1).sum() + len(misshapen), len(samples) + len(misshapen)
-    caught = (trials > limits).any(axis=1).sum()
+    rejected, tested = (good > moved).sum() + len(misshapen), len(samples) + len(misshapen)
     log.info(
         f"{label}: the limits reject {rejected} of {tested} held-out good parts, "
-        f"and {caught} of {len(trials)} with a scratch drawn on."
+        + (f"{(of_bad > moved).sum()} of {len(bad)} bad ones, " if bad else "")
+        + f"and {(scratches > moved).sum()} of {len(scratches)} with a scratch drawn on."
     )
-    if caught < LEAST_TRIALS_CAUGHT * len(trials):
+    if moved > 1 and not bad:
         log.warning(
-            f"{label}: the good parts look so different that most defects will pass. "
-            "Teach more; if their outlines are wrong, improve the light or use a belt that contrasts."
+            f"{label}: the good parts are nearly alike, and others may differ more. So the limit is set at "
+            f"{moved:.1f} times what they need, well below a drawn defect. Teach other batches too."
         )
-    if rejected > 1 + 2 * rate * tested:
+    if is_weak(drawn, settings.limit):
+        log.warning(
+            f"{label}: the good parts look so different that most defects will pass, and the line will not "
+            "run on that. Teach more; if their outlines are wrong, improve the light or the belt's contrast."
+        )
+    if moved < 1 and not bad:
+        log.info(
+            f"{label}: a limit for 1% would pass far more small defects. false_reject_rate fixes the share."
+        )
+    elif rejected > 1 + 2 * rate * tested and not bad:
         log.warning(
             f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "
             "Remove bad samples; if their outlines are wrong, improve the light or use a belt that contrasts."
         )
-    return Checks(
-        fixture, area, good_parts.fit(~learnt.odd), dict(zip(learners, limits.tolist(), strict=True))
-    )
+    return checks, drawn
 
 
 class _GoodParts:
@@ -104,9 +133,10 @@ class _GoodParts:
     ) -> None:
         self._learners, self._fixture, self._area = learners, fixture, area
         self._parts = [[fixture.align(view) for view in sample.views[:VIEWS_A_PART]] for sample in samples]
+        turned = [views + fixture.turned(views[0]) for views in self._parts]
         self._notes = [
             {name: [learner.note(aligned) for aligned in views] for name, learner in learners.items()}
-            for views in progress(self._parts, "Learning good parts")
+            for views in progress(turned, "Learning good parts")
         ]
 
     def fit(self, among: np.ndarray) -> dict[str, Check]:
@@ -114,13 +144,16 @@ class _GoodParts:
         chosen, checks = list(compress(self._notes, among)), {}
         for name, learner in self._learners.items():
             notes = [
-                note for at in range(VIEWS_A_PART) for part in chosen for note in part[name][at : at + 1]
+                note
+                for at in range(VIEWS_A_PART + len(TURNS))
+                for part in chosen
+                for note in part[name][at : at + 1]
             ]
             checks[name] = learner.fit(notes, self._area)
         return checks
 
-    def held_out_scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """Parts × checks, each by checks that never saw that part; and the same for a few parts scratched."""
+    def held_out_scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Parts × checks, each by checks that never saw that part; then a few scratched, and nicked."""
         folds = np.arange(len(self._parts)) % FOLDS
         scores, trials = np.zeros((len(folds), len(self._learners))), []
         for fold in progress(range(FOLDS), "Setting the limits"):
@@ -129,9 +162,12 @@ class _GoodParts:
                 views = self._parts[part]
                 scores[part] = [np.mean([check.run(aligned).score for aligned in views]) for check in checks]
                 if part < TRIALS:
-                    damaged = self._fixture.align(scratched(views[0], self._area, part))
-                    trials.append([check.run(damaged).score for check in checks])
-        return scores, np.array(trials)
+                    damaged = (
+                        self._fixture.align(scratched(views[0], self._area, part, nick))
+                        for nick in (False, True)
+                    )
+                    trials.append([[check.run(each).score for check in checks] for each in damaged])
+        return scores, np.array(trials)[:, 0], np.array(trials)[:, 1]
 
 
 def _by_size(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -176,12 +212,14 @@ def train_inspections(
         if not good:
             log.warning("`inspection` names %s, which has no samples. Run: beltsort teach %s", label, label)
         elif inspection.checks:
-            checks = learn_checks(good, inspection)
-            learnt = bundle.children[label] = Bundle({"keys": inspection.learnt_keys})
+            files = sorted((marked_dir / label).glob("*.npz")) if marked_dir else []
+            marked = list(map(load_marked, progress(files, f"Reading the bad parts of {label}")))
+            checks, scores = learn_checks(good, inspection, [view for view, marks in marked if marks])
+            learnt = bundle.children[label] = Bundle({"keys": inspection.learnt_keys, "scores": scores})
             learnt.children["checks"] = checks.bundle()
-            if marked := sorted((marked_dir / label).glob("*.npz")) if marked_dir else []:
-                parts = map(load_marked, progress(marked, f"Learning the defects of {label}"))
-                results = ((checks.run(view), marks) for view, marks in parts)
+            boxed = [(view, marks) for view, marks in marked if marks != [SOMEWHERE]]
+            if any(marks for _, marks in boxed):
+                results = ((checks.run(view), marks) for view, marks in boxed)
                 kinds = learn_kinds(results, classifier or ClassifierSettings(), keep_limit=True)
                 learnt.children["kinds"] = kinds.bundle()
     return bundle

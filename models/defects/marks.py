@@ -25,6 +25,10 @@ class Mark:
     """x, y, width, height in pixels."""
 
 
+SOMEWHERE = Mark("", (0, 0, 0, 0))
+"""The one mark of a part that is known to be bad, with no box to say where."""
+
+
 def holds(box: Sequence[float], inner: Sequence[float]) -> bool:
     """Whether the centre of `inner` lies in `box`."""
     return all(abs(inner[i] + inner[i + 2] / 2 - box[i] - box[i + 2] / 2) <= box[i + 2] / 2 for i in (0, 1))
@@ -128,4 +132,4 @@ def store_marked(folder: Path, view: View, marks: Sequence[Mark], attic: Attic) 
 def load_marked(path: Path) -> tuple[View, list[Mark]]:
     bundle = load_bundle(path, *STORED)
     view = View(bundle.arrays["image"], bundle.arrays["mask"], bundle.meta["mm_per_px"])
-    return view, [Mark(kind, tuple(box)) for kind, *box in bundle.meta["marks"]]
+    return view, [Mark(kind, tuple(box)) if kind else SOMEWHERE for kind, *box in bundle.meta["marks"]]

@@ -1,5 +1,6 @@
 """The `inspection` section of the config."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
@@ -10,6 +11,8 @@ from models.base.settings import Settings
 CheckName = Literal["template", "morphology", "scratch"]
 Shade = Literal["any", "dark", "bright"]
 Element = Literal["hemisphere", "cone", "cylinder", "paraboloid"]
+
+USUAL_RATE = 0.01
 
 
 def _least_first(limits: tuple[float, float]) -> tuple[float, float]:
@@ -27,8 +30,12 @@ Stretch = Annotated[tuple[Share, Share], AfterValidator(_least_first)]
 class LabelInspection(Settings):
     checks: tuple[CheckName, ...] = ()
     """Any of `template`, `morphology` and `scratch`. `screw: [template]` is short for this key alone."""
-    false_reject_rate: float = Field(0.01, ge=0.0001, le=0.2)
-    """The share of good parts that all checks together may reject. `train` sets the limits from it."""
+    false_reject_rate: float | None = Field(None, ge=0.0001, le=0.2)
+    """The share of good parts that the checks may reject; by default 1%, or 3% if that catches far more."""
+    limit: float = Field(1.0, ge=0.1, le=10)
+    """Moves the limit that `train` set, with no new training: 0.8 catches more, 1.2 rejects fewer."""
+    accept_weak: bool = False
+    """Run the line on this inspection even if `train` found that most defects will pass it."""
     length_mm: Tolerance | None = None
     """The least and greatest length, such as `[19.5, 20.5]`. A part outside them is rejected as `size`."""
     width_mm: Tolerance | None = None
@@ -63,8 +70,13 @@ class LabelInspection(Settings):
     @property
     def learnt_keys(self) -> dict[str, Any]:
         """The keys that take effect through `train`."""
-        keys = self.model_dump(mode="json", exclude={"length_mm", "width_mm", "hole_mm"})
-        return keys | {"checks": sorted(set(self.checks))}
+        keys = self.model_dump(
+            mode="json", exclude={"length_mm", "width_mm", "hole_mm", "limit", "accept_weak"}
+        )
+        return keys | {
+            "false_reject_rate": self.false_reject_rate or USUAL_RATE,
+            "checks": sorted(set(self.checks)),
+        }
 
 
 InspectionSettings = dict[str, LabelInspection]
@@ -76,4 +88,14 @@ def require_scale(settings: InspectionSettings, mm_per_px: float | None) -> None
             raise BeltsortError(
                 f"`inspection.{label}` has limits in millimetres, and there is no scale.",
                 "Run `beltsort calibrate scale`, or set belt.mm_per_px.",
+            )
+
+
+def require_trusted(weak: Collection[str], settings: InspectionSettings) -> None:
+    for label in weak:
+        if not settings[label].accept_weak:
+            raise BeltsortError(
+                f"`train` found that most defects will pass the inspection of {label}.",
+                "Teach more good parts, improve the light, or lower its `limit`. To run on it as it is, "
+                f"set `inspection.{label}.accept_weak: true`.",
             )

@@ -24,7 +24,7 @@ MEAN_GREY = 100
 AXES = 24
 """So many directions of variation are kept for each place. The rest count as noise."""
 SHRINKAGE = 0.2
-MOST_VIEWS = 400
+MOST_VIEWS = 600
 LEAST_DISTANCE = 4.0
 """No limit is lower, however alike the good parts are."""
 SHADE_HUES_COVER = np.array([[0.7, 0.7, 0.7, 0], [4, -4, 0, 0], [0, -4, 4, 0], [0, 0, 0, 2.5]])

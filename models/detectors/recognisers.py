@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 
 from models.base.files import Bundle
-from models.classifiers import recogniser as classic
 from models.classifiers.limits import Decision, KindLimits
+from models.classifiers.recogniser import ClassicRecogniser
 from models.detectors.detections import Detection
 from models.detectors.finders import AroundBlob, Detector, Finder, OnFrame, RcnnFinder, YoloFinder
 from models.detectors.foreign import open_foreign
@@ -110,7 +110,7 @@ def load_detector(
 
 
 def load_hybrid(bundle: Bundle, settings: ClassifierSettings) -> HybridRecogniser:
-    svm = classic.load(bundle.children["classic"], settings)
+    svm = ClassicRecogniser(bundle.children["classic"], settings)
     return HybridRecogniser(svm, load_detector(bundle, settings, svm))
 
 

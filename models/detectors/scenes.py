@@ -90,7 +90,7 @@ class _LaidPart:
 
 
 class ComposedScenes:
-    """SampleTable parts at any angle: alone, touching and overlapping. Never mirrored: left is not right."""
+    """Taught parts at any angle: alone, touching and overlapping. Never mirrored: left is not right."""
 
     def __init__(
         self, samples: Sequence[Sample], belts: Sequence[View], zoom: float, mm_per_px: float | None

@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from models.backends import fit_recogniser, load_recogniser
+from models.backends import Backend, fit_recogniser, load_recogniser
 from models.base.errors import BeltsortError
 from models.base.files import Bundle
 from models.evaluation.scores import LabelledPhotos, Scores, score
-from models.settings import Backend, Classic, ClassifierSettings, FeatureSettings, Reducer
+from models.settings import Classic, ClassifierSettings, FeatureSettings, Reducer
 
 PAPER = {
     "straighten": False,

@@ -20,6 +20,7 @@ RIPPLES = 8
 """A silhouette ends with the ripples that repeat 2 to 9 times a turn."""
 RINGS = 14
 RING_RIPPLES = 13
+ZONES = 8
 
 STEPS_A_THICKNESS = 23
 THREAD_WINDOW = 64
@@ -29,10 +30,11 @@ SMOOTH = 4.0
 """A ripple of fewer grey levels than this counts as none."""
 
 
-def silhouette(pose: Pose) -> np.ndarray:
+def silhouette(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     """Proportions, widths along the part, widths near each end, and the ripples of its radius.
 
     Each is scaled so that 0.1 is a plain difference.
+    Also gives that radius, with the part stretched to a square.
     """
     length, width = pose.length_px, pose.width_px
     hull = cv2.convexHull(pose.outline[:: len(pose.outline) // HULL_POINTS + 1].copy())
@@ -43,6 +45,35 @@ def silhouette(pose: Pose) -> np.ndarray:
 def rings(face: Picture) -> np.ndarray:
     """For each ring about the middle of a straightened part, how strongly it repeats 0 to 12 times a turn."""
     return _ripples(cv2.remap(face, *_ring_places(len(face)), cv2.INTER_LINEAR), _waves(RING_RIPPLES)).ravel()
+
+
+def relief(face: Picture) -> np.ndarray:
+    """For each zone about a straightened part's middle: its share of part, its steps, and its darkest."""
+    return _relief(face, _zones(len(face)))
+
+
+@cache
+def _zones(side_px: int) -> np.ndarray:
+    away = np.hypot(*np.indices((side_px, side_px)) - (side_px - 1) / 2) / (side_px / 2 / MARGIN)
+    return np.minimum(away * (ZONES - 1), ZONES - 1).astype(np.uint8)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _relief(face: Picture, zones: Picture) -> np.ndarray:
+    pixels, inside, steps = np.ones(ZONES, F), np.ones(ZONES, F), np.zeros(ZONES, F)
+    steepest, darkest = np.zeros(ZONES, F), np.full(ZONES, 120, F)
+    for y in range(2, len(face) - 2):
+        for x in range(2 + y % 2, len(face) - 2, 2):
+            zone = zones[y, x]
+            pixels[zone] += 1
+            if (
+                min(face[y - 2, x], face[y + 2, x], face[y, x - 2], face[y, x + 2]) > 30
+            ):  # clear of its outline
+                step = abs(F(face[y, x + 1]) - F(face[y, x - 1])) + abs(F(face[y + 1, x]) - F(face[y - 1, x]))
+                inside[zone], steps[zone] = inside[zone] + 1, steps[zone] + step
+                steepest[zone], darkest[zone] = max(steepest[zone], step), min(darkest[zone], F(face[y, x]))
+    levels = np.log(steps / inside + F(3)), np.log(steepest + F(10)), np.log(darkest + F(10)) * F(3)
+    return np.concatenate((inside / pixels * F(3), *levels))
 
 
 @cache
@@ -77,7 +108,7 @@ def _ripples(circles: np.ndarray, waves: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _silhouette(
     outline: np.ndarray, length: float, width: float, area: float, hull_area: float, waves: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     # Rows: the whole length; from the heavy end; from the light end. The ends are measured in
     # thicknesses, so that a tip looks the same on a long screw as on a short one.
     low, high = np.zeros((3, STATIONS), F), np.zeros((3, STATIONS), F)
@@ -122,7 +153,7 @@ def _silhouette(
             even, odd = even + reach[ray] * waves[0, repeats, ray], odd + reach[ray] * waves[1, repeats, ray]
             total += reach[ray] / RAYS
         measures[at + repeats - 2] = math.sqrt(math.hypot(even, odd) / total + 0.002)
-    return measures
+    return measures, reach
 
 
 def thread(grey: Picture, pose: Pose) -> np.ndarray:

@@ -35,10 +35,12 @@ class Layer:
 
 @dataclass(eq=False)
 class Graph:
-    """Each method adds a layer and gives its number. 0 is the picture; the last layer is the answer."""
+    """Each method adds a layer and gives its number. 0 is the picture."""
 
     input_shape: tuple[int, ...]
     layers: list[Layer] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+    """By default, the last layer."""
 
     def shape(self, source: int) -> tuple[int, ...]:
         return self.layers[source - 1].shape if source else self.input_shape
@@ -198,7 +200,11 @@ def _flatbuffer(graph: Graph, levels: Sequence[Levels] | None) -> bytes:
     model = schema.ModelT(
         3,
         [schema.OperatorCodeT(min(code, 127), builtinCode=code) for code in codes],
-        [schema.SubGraphT(tensors, inputs=[0], outputs=[len(graph.layers)], operators=operators)],
+        [
+            schema.SubGraphT(
+                tensors, inputs=[0], outputs=graph.outputs or [len(graph.layers)], operators=operators
+            )
+        ],
         buffers=buffers,
     )
     builder = import_extra("flatbuffers", "yolo").Builder()

@@ -9,6 +9,8 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -99,6 +101,24 @@ class SampleStore:
                     self.attic.keep_copy(path)
             write_together(pictures)
         return part
+
+    def without_scale(self) -> list[Path]:
+        """The pictures that were taught before the line had a scale."""
+        unscaled = []
+        for path in (path for parts in self.index().values() for paths in parts.values() for path in paths):
+            with (
+                suppress(OSError, KeyError, ValueError, SyntaxError),
+                Image.open(path, formats=["PNG"]) as file,
+            ):
+                unscaled += [path] if json.loads(file.info["beltsort"])["mm_per_px"] is None else []
+        return unscaled
+
+    def give_scale(self, mm_per_px: float) -> None:
+        with locked(self.folder):
+            for path in self.without_scale():
+                for view in _read_views([path]):
+                    self.attic.keep_copy(path)
+                    write_atomic(path, encode_view(replace(view, mm_per_px=mm_per_px)))
 
     def index(self, label: str | None = None) -> dict[str, dict[str, list[Path]]]:
         """The pictures of all kinds, or of one, by label and part."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from beltsort.sinks import lesson as lessons
 from beltsort.sinks.lesson import LiveLesson
 from edge.parts import Step
@@ -23,3 +25,13 @@ def test_a_forgotten_lesson_ends_though_parts_pass_during_a_fault(tmp_path, monk
     lesson.take(Step([part(2, views=[view()])]))
     lesson.stop()
     assert not SampleStore(tmp_path / "samples").index()
+
+
+def test_it_never_asks_what_the_old_model_took_a_part_for(tmp_path):
+    lesson = LiveLesson(tmp_path / "samples", "key", 1, since_t=0)
+    damaged, strange = (
+        part(id, reason=reason, views=[view(id)]) for id, reason in [(1, "defect"), (2, "touching")]
+    )
+    lesson.take(Step([damaged, replace(strange, flaw=None)]))
+    until(lambda: not lesson.teaching)
+    assert [name.split("-")[1] for name in lesson.progress()["names"]] == ["2"]

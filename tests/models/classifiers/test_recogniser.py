@@ -5,7 +5,7 @@ import pytest
 
 from models.backends import fit_recogniser, load_recogniser
 from models.base.pictures import as_grey
-from models.classifiers.clumps import touching
+from models.clumps import touching
 from models.parts import Sample, View
 from models.settings import ClassifierSettings
 from tests.drawn_parts import WHITE, drawn, samples_of

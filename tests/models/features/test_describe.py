@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from models.evaluation.methods import FEATURES, settings_for
-from models.features.describe import describe
+from models.features.describe import Describer
 from models.features.texture import gabor, gabor_mirror, hog, hog_mirror, lbp, lbp_mirror
 from models.geometry import find_pose, straighten
 from models.parts import View
@@ -19,7 +19,7 @@ DEFAULT = FeatureSettings()
 
 
 def features(view, chosen=DEFAULT):
-    return describe(view, chosen).features
+    return np.concatenate([block for name, block in Describer(chosen)(view).blocks.items() if name != "size"])
 
 
 @pytest.mark.parametrize("number", range(8))
@@ -64,7 +64,7 @@ def test_a_huge_view_is_measured_at_its_true_size():
             for each in (small.image, small.mask)
         )
     )
-    assert describe(huge, DEFAULT).readings[0] - describe(small, DEFAULT).readings[0] == pytest.approx(
+    assert Describer(DEFAULT)(huge).readings[0] - Describer(DEFAULT)(small).readings[0] == pytest.approx(
         math.log(8), abs=0.02
     )
 
