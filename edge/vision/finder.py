@@ -15,6 +15,8 @@ from models.base.pictures import Picture
 
 RIM = 0.2
 """Of the odds nearby, below which a pixel is outside a part."""
+CALM = 0.06
+"""The spread of lightness of a plain belt."""
 SMALLEST = 0.22
 """Of a part's area: less is a crumb or a glint."""
 
@@ -52,12 +54,15 @@ class Finding(NamedTuple):
 
     def is_crowded(self, piece: Piece) -> bool:
         """It is one of three or more that touch, or it overlaps another."""
-        found, own = cv2.compare(self.numbers, 0, cv2.CMP_GT), np.zeros(self.odds.shape, np.uint8)
+        own = np.zeros(self.odds.shape, np.uint8)
         own[piece.where] = 255
+        # What only the closing has joined does not touch.
+        found = cv2.compare(self.numbers, 0, cv2.CMP_GT) & cv2.compare(self.odds, 2, cv2.CMP_GT)
         blobs, area = cv2.connectedComponents(found)[1], len(piece.pixels)
-        clump = int(np.count_nonzero(blobs == blobs[piece.where][0]))
+        clump = int(np.count_nonzero(np.isin(blobs, blobs[piece.where]) & (found > 0)))
         return (
-            clump * piece.size > 2.6 * area or cv2.countNonZero(grow(own, 3) & found & ~own) > 0.9 * area**0.5
+            clump * piece.size > 2.6 * area
+            or cv2.countNonZero(grow(own & found, 3) & found & ~own) > 0.9 * area**0.5
         )
 
     def without_pieces(self) -> Finding:
@@ -94,7 +99,11 @@ class Finder:
         )  # a belt's edge is no stranger
         broad = opened(framed, round(0.8 * self.shape.thickness))[1:-1, 1:-1]
         unlike = self._pieces(pixels_by_number(cv2.connectedComponents(broad)[1]), stranger=True)
-        pieces = _joined(known, unlike, _numbered(known, mask.shape))
+        # Where the backdrop itself is restless, a small stranger is a glint.
+        clear = [
+            each for each in unlike if each.size > 0.6 or self.backdrop.spread[each.where][:, 0].mean() < CALM
+        ]
+        pieces = _joined(known, clear, _numbered(known, mask.shape))
         return Finding(tones, light, unlike, cues, odds, pieces, _numbered(pieces, mask.shape))
 
     def within(self, cells: tuple[slice, slice]) -> Self:

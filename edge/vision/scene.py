@@ -12,13 +12,14 @@ import numpy as np
 
 from edge.cameras.camera import Frame
 from edge.vision.appearance import Backdrop
+from edge.vision.examples import Example
 from edge.vision.finder import Finder
 from edge.vision.geometry import Box, Geometry, checked_roi
 from edge.vision.heading import Heading, Moves
 from edge.vision.network import Network
 from edge.vision.settings import Direction
 from edge.vision.split import Shape
-from edge.vision.study import Example, Study
+from edge.vision.study import Study
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 

@@ -44,6 +44,8 @@ class Passage:
     interrupted: bool = False
     crowded: bool = False
     """It was cut from a clump, and no person has shown what one part is."""
+    strange: bool = True
+    """In no outline was it like the known parts."""
     again: bool = False
     """The belt ran backwards, and brought it back from beyond the datum line."""
 
@@ -166,6 +168,7 @@ class StudiedBelt(Belt):
         due = place > max(passage.outlined_at + zone / 3, -0.6 * zone if passage.sightings else -zone)
         if trail.found and trail.support is None and due and len(passage.sightings) < VIEWS:
             sighting = fine_outline(frame.image, trail.piece, finding, self._lookout, self._mm_per_px)
+            passage.strange &= trail.piece.stranger
             passage.sightings.append((sighting, Spot.of(sighting, self.heading, travel.px, self.view)))
             passage.outlined_at, passage.crowded = (
                 place,
@@ -201,6 +204,7 @@ class StudiedBelt(Belt):
             self.doubt.count()
             self.doubt.add(CLUMPED, min(oddness - 1, 0.5 if size > 1 else 0.2))
             self.doubt.add(CROWDED, 0.1 * passage.crowded)
+            self.doubt.add(UNSTEADY, (0.1 if self._pointed_out else 0.5) * (passage.strange and size < 0.7))
             self._unexplained -= size
         typical = statistics.median(sighting.area_px for sighting, _ in passage.sightings)
         ranked = sorted(

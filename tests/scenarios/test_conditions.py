@@ -20,6 +20,7 @@ def test_each_part_has_one_record(condition):
     assert told.score.misjudged == []
     assert np.median(told.score.datum_errors_mm) < 0.5
     assert told.faults == {}
+    assert told.line.vision.snapshot().doubts == ()
 
 
 @pytest.mark.parametrize("grey", [False, True])

@@ -29,6 +29,18 @@ def test_a_clip_is_counted_from_its_roi_and_line_alone(name, real_data, beltsort
     assert f"moves {clip['direction']}" in summary
 
 
+@pytest.mark.parametrize("number", range(10))
+def test_a_wild_clip_is_counted_from_its_example_boxes(number, real_data, beltsort, tmp_path):
+    clip = json.loads((real_data / "wild_videos/labels.json").read_text())[number]
+    config = {"camera": {"roi": clip["roi_xywh"]}, "belt": {"datum_px": next(iter(clip["line"].values()))}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    path, examples = real_data / "wild_videos" / clip["file"], clip["examples"]
+    boxes = [f"--part={','.join(map(str, box))}" for box in examples["boxes_xywh"]]
+    beltsort("calibrate", "parts", path, "--frame", examples["frame"], *boxes)
+    answer = json.loads(beltsort("replay", path, "--json").stdout)
+    assert answer["count"] == pytest.approx(clip["count"], abs=clip["tolerance"])
+
+
 def test_a_photo_of_one_fastener_shows_one_part(real_data):
     for path in list_pictures(real_data / "fasteners/train", deep=True)[::40]:
         assert [sighting.flaw for sighting in find_parts(read_picture(path))] == [None], path
