@@ -5,6 +5,8 @@ UV := .tools/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints deploy/pins.txt
 # `make test TRAIN=no` spares the download of PyTorch, and skips the tests that train a network.
 TRAIN := yes
+# uv compiles nothing ahead, so with this set every command would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint pins
 
