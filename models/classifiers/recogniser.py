@@ -10,9 +10,9 @@ from models.base.files import Bundle
 from models.base.progress import progress
 from models.classifiers.classifier import Classifier, Fitted, fit_classifier
 from models.classifiers.limits import HeldOut, KindLimits, limits_of
-from models.classifiers.selection import COLOURED, FAMILIES, balance, choose_shares
+from models.classifiers.selection import COLOURED, balance, choose_shares
 from models.classifiers.taught import SampleTable, describe_samples, relit, varied
-from models.features.describe import Describer, Description
+from models.features.describe import FAMILIES, Describer, Description
 from models.features.network import NetworkFeatures, pretrained_features
 from models.parts import Recognition, Sample, View
 from models.settings import ClassifierSettings, FeatureSettings

@@ -10,26 +10,10 @@ import numpy as np
 
 from models.classifiers.classifier import calibrate
 from models.classifiers.scorers import squared_distances
+from models.features.describe import FAMILIES
 
-FAMILIES = {
-    "form": {
-        "hog": 1.0,
-        "lbp": 0.81,
-        "gabor": 1.0,
-        "outline": 0.09,
-        "rings": 0.49,
-        "tip": 0.81,
-        "thread": 0.36,
-    },
-    "network": {f"network {stage}": 1.0 for stage in (1, 2, 4, 6)},
-    "grain": {"grain": 1.0},
-    "colour": {"hue": 1.0, "palette": 0.7, "mottle": 0.7},
-    "shade": {"shade": 1.0},
-    "size": {"size": 1.0},
-}
-"""The blocks of each, and their shares of its variance."""
 COLOURED = ("colour", "network")
-"""These mean nothing in a grey picture."""
+"""These families mean nothing in a grey picture."""
 SHARES = (0.0, 0.1, 0.3, 0.9, 2.7)
 """What a family may count for, where form counts 1."""
 NETWORK_SHARES = (0.9, 2.7, 8.0)
@@ -44,6 +28,7 @@ def balance(features: np.ndarray, blocks: Mapping[str, slice]) -> np.ndarray:
     """A factor for each feature, which gives each family a variance of 1 however long it is."""
     spreads = features[:: 1 + len(features) // 5000].std(axis=0)
     weights = np.zeros_like(spreads)
+    assert set(blocks) <= set().union(*FAMILIES.values()), "A block in no family would count for nothing."
     for family, shares in FAMILIES.items():
         present = {name: share for name, share in shares.items() if name in blocks}
         for name, share in present.items():

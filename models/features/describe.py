@@ -20,6 +20,23 @@ FAINT_GRADIENT = 8.0
 """HOG does not blow up gradients below this, which are noise."""
 TIP_PX = 32
 TIP_THICKNESSES = 2.1
+FAMILIES = {
+    "form": {
+        "hog": 1.0,
+        "lbp": 0.81,
+        "gabor": 1.0,
+        "outline": 0.09,
+        "rings": 0.49,
+        "tip": 0.81,
+        "thread": 0.36,
+    },
+    "network": {f"network {stage}": 1.0 for stage in (1, 2, 4, 6)},
+    "grain": {"grain": 1.0},
+    "colour": {"hue": 1.0, "palette": 0.7, "mottle": 0.7},
+    "shade": {"shade": 1.0},
+    "size": {"size": 1.0},
+}
+"""The blocks of each family of features, and their shares of its variance."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
