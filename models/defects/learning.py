@@ -87,7 +87,10 @@ def learn_checks(
         moved = against_bad(good[~learnt.odd], of_bad, rate)
     else:
         may_ease = (
-            not settings.false_reject_rate and "template" in learners and len(good) >= parts_needed(rate)
+            whole
+            and not settings.false_reject_rate
+            and "template" in learners
+            and len(good) >= parts_needed(rate)
         )
         moved = against_drawn(good[~learnt.odd], scratches, nicks, may_ease)
     checks.limits = {name: limit * moved for name, limit in checks.limits.items()}
@@ -116,9 +119,7 @@ def learn_checks(
             "run on that. Teach more; if their outlines are wrong, improve the light or the belt's contrast."
         )
     if moved < 1 and not bad:
-        log.info(
-            f"{label}: a limit for 1% would pass far more small defects. false_reject_rate fixes the share."
-        )
+        log.info(f"{label}: a limit for 1% would pass more small defects. false_reject_rate fixes the share.")
     elif rejected > 1 + 2 * rate * tested and not bad:
         log.warning(
             f"{label}: that is over {100 * rate:g}%, but wider limits would pass defects. "

@@ -18,7 +18,7 @@ HEADROOM = 0.1
 MOST_TIMES_MEDIAN = 2.4
 """A higher limit would pass most defects, so it is not set, whatever the good parts score."""
 ODD_TAIL_WIDTHS, MOST_ODD = 6, 0.05
-MOST_RATE = 0.03
+MOST_RATE = 0.04
 ROOM_BELOW_DEFECTS = 0.3
 LEAST_CAUGHT, ENOUGH_BAD = 0.4, 5
 NICK_LENGTH_PX, NICK_WIDTH_PX = 4, 3.0
@@ -87,8 +87,8 @@ def against_drawn(good: np.ndarray, scratches: np.ndarray, nicks: np.ndarray, ma
     if (wider := ROOM_BELOW_DEFECTS * min(np.quantile(scratches, 0.25), 2 * np.quantile(nicks, 0.25))) > 1:
         return float(wider)
     tighter = min(float(np.quantile(good, 1 - MOST_RATE)), 1.0)
-    caught, then_caught = np.mean(nicks > 1), np.mean(nicks > tighter)
-    return tighter if may_ease and caught < 0.5 and then_caught > caught + 0.15 else 1.0
+    caught, then_caught = (np.mean(np.concatenate([scratches, nicks]) > limit) for limit in (1, tighter))
+    return tighter if may_ease and then_caught > caught + 0.05 else 1.0
 
 
 def is_weak(scores: Mapping[str, Sequence[float]], limit: float) -> bool:

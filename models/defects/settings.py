@@ -31,7 +31,7 @@ class LabelInspection(Settings):
     checks: tuple[CheckName, ...] = ()
     """Any of `template`, `morphology` and `scratch`. `screw: [template]` is short for this key alone."""
     false_reject_rate: float | None = Field(None, ge=0.0001, le=0.2)
-    """The share of good parts that the checks may reject; by default 1%, or 3% if that catches far more."""
+    """The share of good parts that the checks may reject; by default 1%, or up to 4% of whole photos."""
     limit: float = Field(1.0, ge=0.1, le=10)
     """Moves the limit that `train` set, with no new training: 0.8 catches more, 1.2 rejects fewer."""
     accept_weak: bool = False
