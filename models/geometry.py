@@ -112,6 +112,15 @@ def find_pose(mask: Picture) -> Pose:
     return Pose(x, y, angle, length, width, area, outline)
 
 
+def measure_posed(pose: Pose) -> tuple[float, float]:
+    """As `measure`, from an outline that is already traced and turned."""
+    sides = pose.length_px - 1, pose.width_px - 1
+    if max(sides) < 1.5 * PLAINLY_LONG * min(sides):
+        calipers = cv2.minAreaRect(pose.outline)[1]
+        sides = sides if max(calipers) > PLAINLY_LONG * min(calipers) else calipers
+    return max(sides) + RIM_PX, min(sides) + RIM_PX
+
+
 def pose_as_it_lies(picture: Picture) -> Pose:
     height, width = picture.shape[:2]
     corners = (np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [width / 2, height / 2]).astype(np.float32)

@@ -1,5 +1,6 @@
 """Tells a part from its mirror image by its outline, where the samples show only one hand."""
 
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,7 @@ class Hand(Stored):
         """Of one part's views: over 1 for the other hand."""
         if not len(self.references):
             return 0.0
-        return float(np.median([_ratio(each, self.references) for each in radii])) / MIRRORED
+        return statistics.median(_ratio(each, self.references) for each in radii) / MIRRORED
 
 
 def fit_hand(radii: np.ndarray, groups: np.ndarray) -> Hand:

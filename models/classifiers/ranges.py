@@ -3,6 +3,7 @@
 So they tell M6 from M8 and brass from steel, and say nothing between kinds whose ranges overlap.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,8 @@ class Ranges(Stored):
 
     def readings_of(self, descriptions: Sequence[Description]) -> np.ndarray:
         """One part's: the median of its views."""
+        if len(descriptions) == 1 and self.as_recorded and not self.cut_off:
+            return np.array(descriptions[0].readings)
         table = np.array([each.readings for each in descriptions])
         if not self.as_recorded:
             table[:, :2] = [each.box for each in descriptions]
@@ -73,9 +76,10 @@ class Ranges(Stored):
         return np.flatnonzero(other_hue & ~other_size).tolist()
 
     def _reach(self, kind: int, zoom: float) -> np.ndarray:
-        reach = self.tolerances[kind].copy()
-        reach[:2] = np.maximum(reach[:2], EDGE_PX * max(zoom, 1) / np.exp(self.centres[kind, :2]))
-        return MOST_TOLERANCES * reach
+        reach, edge_px = MOST_TOLERANCES * self.tolerances[kind], MOST_TOLERANCES * EDGE_PX * max(zoom, 1)
+        for side in (0, 1):
+            reach[side] = max(reach[side], edge_px / math.exp(self.centres[kind, side]))
+        return reach
 
 
 def fit_ranges(readings: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Ranges:

@@ -36,7 +36,7 @@ class _Weighed:
             np.concatenate([block for name, block in each.blocks.items() if name in self.blocks])
             for each in descriptions
         ]
-        return self._classifier.logits(np.array(rows) * self._weights).mean(axis=0)
+        return self._classifier.logits(np.array(rows) * self._weights).sum(axis=0) / len(rows)
 
 
 class ClassicRecogniser:

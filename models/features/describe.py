@@ -12,7 +12,7 @@ from models.features.colour import DARK, colour_blocks
 from models.features.network import NetworkFeatures
 from models.features.shape import RIPPLES, relief, rings, silhouette, thread
 from models.features.texture import gabor, gabor_mirror, hog, hog_mirror, lbp, lbp_mirror
-from models.geometry import Pose, find_pose, measure, relative_scale, shrunk, straighten
+from models.geometry import Pose, find_pose, measure_posed, relative_scale, shrunk, straighten
 from models.parts import View
 from models.settings import FeatureSettings
 
@@ -89,7 +89,7 @@ class Describer:
 
         zoom, readings, box = relative_scale(view, self.mm_per_px), [math.nan] * 5, [math.nan] * 2
         if "size" in use:
-            sides = *measure(mask), math.sqrt(pose.area_px), pose.length_px, pose.width_px
+            sides = *measure_posed(pose), math.sqrt(pose.area_px), pose.length_px, pose.width_px
             *sizes, length, width = (math.log(each * shrink * zoom) for each in sides)
             blocks["size"], readings[:2], box = np.array(sizes, np.float32), sizes[:2], [length, width]
         if "colour" in use:

@@ -60,8 +60,8 @@ def _zones(side_px: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _relief(face: Picture, zones: Picture) -> np.ndarray:
-    pixels, inside, steps = np.ones(ZONES, F), np.ones(ZONES, F), np.zeros(ZONES, F)
-    steepest, darkest = np.zeros(ZONES, F), np.full(ZONES, 120, F)
+    pixels, inside, steps = np.zeros(ZONES, F) + F(1), np.zeros(ZONES, F) + F(1), np.zeros(ZONES, F)
+    steepest, darkest = np.zeros(ZONES, F), np.zeros(ZONES, F) + F(120)
     for y in range(2, len(face) - 2):
         for x in range(2 + y % 2, len(face) - 2, 2):
             zone = zones[y, x]

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from models.evaluation.methods import FEATURES, settings_for
 from models.features.describe import Describer
 from models.features.texture import gabor, gabor_mirror, hog, hog_mirror, lbp, lbp_mirror
-from models.geometry import find_pose, straighten
+from models.geometry import find_pose, measure, measure_posed, straighten
 from models.parts import View
 from models.settings import ClassifierSettings, FeatureSettings
 from tests.drawn_parts import WHITE, drawn
@@ -81,3 +81,9 @@ def test_every_named_feature_set_describes_a_part(name):
     values = features(drawn("nut", 0), settings_for(f"{name}/svm", ClassifierSettings()).features)
     assert np.isfinite(values).all()
     assert len(values) == {"paper": 520, "paper-hog": 360, "paper-lbp": 160}.get(name, len(values))
+
+
+@pytest.mark.parametrize("kind", ["screw", "nut", "key", "coin", "rod"])
+def test_the_classifier_measures_a_part_as_its_record_does(kind):
+    for view in (drawn(kind, number) for number in range(10)):
+        assert measure_posed(find_pose(view.mask)) == pytest.approx(measure(view.mask), abs=0.7)
