@@ -43,7 +43,7 @@ def main() -> None:
     photos = options.data / "fasteners"
     with TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        plain = Config.model_validate({"data_dir": folder})
+        plain = Config.model_validate({"data_dir": folder, "belt": {"mm_per_px": Scene().mm_per_px}})
         if not SampleStore(plain.samples_dir).index():
             for label in list_labelled(photos / "train"):
                 teach_from(plain, label, [str(photos / "train" / label)], None, False)

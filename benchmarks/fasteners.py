@@ -170,7 +170,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     threadpool_limits(1)
     with TemporaryDirectory() as folder:
-        config = Config.model_validate({"data_dir": folder})
+        config = Config.model_validate({"data_dir": folder, "belt": {"mm_per_px": Scene().mm_per_px}})
         for kind in sorted((options.data / "fasteners" / "train").iterdir()):
             teach_from(config, kind.name, [str(kind)], count=None, whole=False)
         train_from(config)

@@ -15,7 +15,10 @@ import numpy as np
 
 from edge.parts import Flaw
 from edge.vision.appearance import BLACK_LEVEL, LEAST_SPREAD, NOVEL, tones_of
+from edge.vision.blobs import find_blobs
 from edge.vision.geometry import Box, Geometry
+from edge.vision.grid import Grid
+from edge.vision.segmenter import Segmenter
 from edge.vision.settings import SegmentationSettings
 from edge.vision.tracing import Trace, Tracer, disc, length_of, rim_of
 from models.base.errors import BeltsortError
@@ -29,6 +32,7 @@ LEAST_SIDE_PX, MOST_PIXELS = 32, 64_000_000
 LEAST_SHARED, MOST_SHARED = 5, 24
 LEAST_CONTRAST, LEAST_SHARPNESS = 1.1, 0.15
 MOST_PARTS = 200
+MARKS = 0.06
 CRISP = 0.78
 """An outline as sharp as this leaves no doubt."""
 ALIKE, FILLS = 0.75, 0.45
@@ -66,7 +70,15 @@ def find_parts(
     belt, usable = picture[y : y + height, x : x + width], np.full((height, width), 255, np.uint8)
     if geometry.belt_mask is not None:
         usable = geometry.belt_mask[y : y + height, x : x + width]
-    photo, traces = _search(belt, usable, backdrop, settings.min_area_px or max(100, width * height / 2500))
+    photo = _Photo(belt, usable, backdrop)
+    if photo.hinged and (parts := _as_on_the_line(picture, geometry, settings)):
+        sized = [
+            part
+            for part in parts[1:]
+            if not part.flaw and ALIKE < part.area_px / parts[0].area_px < 1 / ALIKE
+        ]
+        return [parts[0], *sized] if alike else parts
+    photo, traces = _search(photo, belt, usable, settings.min_area_px or max(100, width * height / 2500))
     if alike and traces:
         first = cv2.contourArea(traces[0].points)
         traces[1:] = [
@@ -93,10 +105,19 @@ def find_parts(
     return parts
 
 
+def _as_on_the_line(picture: Picture, geometry: Geometry, settings: SegmentationSettings) -> list[PhotoPart]:
+    """The line's own outliner knows hinges and weave, whose edges are as sharp as a part's."""
+    grid = Grid.over(picture, geometry.roi, settings)
+    segmenter = Segmenter([picture], grid, geometry)
+    blobs = find_blobs(segmenter.find_mask(grid.shrink(picture)), grid)
+    found = [each for blob in blobs for each in segmenter.outliner.outline(picture, blob)]
+    found.sort(key=lambda each: -each.area_px * (0.2 if each.flaw == "partial" else 1))
+    return [PhotoPart(each.view, each.flaw, each.x, each.y, int(each.area_px), False, True) for each in found]
+
+
 def _search(
-    belt: Picture, usable: Picture, backdrop: Picture | None, least_area_px: float
+    photo: _Photo, belt: Picture, usable: Picture, least_area_px: float
 ) -> tuple[_Photo, list[Trace]]:
-    photo = _Photo(belt, usable, backdrop)
     traces = photo.traces(least_area_px)
     if traces and traces[0].cut > 0.1:  # it may be no part, but the mat or dish that the part lies on
         inner = _Photo(belt, usable, None, border=0.05)
@@ -163,6 +184,10 @@ class _Photo:
         self._broad = cv2.dilate(broad, disc(7))
         bare = outer & (self._broad == 0) & (self._trust > 0.6 * self._trust.max())
         self._bare = bare if bare.sum() > 0.05 * outer.sum() else outer
+        colour = cv2.mean(self._backdrop)[:3]
+        marks = cv2.morphologyEx(tones[..., 0].copy(), cv2.MORPH_BLACKHAT, disc(5))[self._bare]
+        self.hinged = max(colour) > 1.5 * min(colour) + 20 and np.quantile(marks, 0.97) > MARKS
+        """It shows a coloured belt with dark marks of its own."""
 
     def traces(self, least_area_px: float) -> list[Trace]:
         """Rough outlines. A photo is of something whole and near its middle, rather than of its clutter."""
