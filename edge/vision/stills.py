@@ -16,7 +16,7 @@ import numpy as np
 from edge.parts import Flaw
 from edge.vision.appearance import BLACK_LEVEL, LEAST_SPREAD, NOVEL, tones_of
 from edge.vision.blobs import find_blobs
-from edge.vision.geometry import Box, Geometry
+from edge.vision.geometry import Box, Geometry, checked_roi
 from edge.vision.grid import Grid
 from edge.vision.segmenter import Segmenter
 from edge.vision.settings import SegmentationSettings
@@ -28,7 +28,6 @@ from models.parts import View
 
 WHOLE_PX, CLOSE_UP_PX = 50_000, 30_000
 """The areas at which a photo is searched, and a part outlined."""
-LEAST_SIDE_PX, MOST_PIXELS = 32, 64_000_000
 LEAST_SHARED, MOST_SHARED = 5, 24
 LEAST_CONTRAST, LEAST_SHARPNESS = 1.1, 0.15
 MOST_PARTS = 200
@@ -66,7 +65,7 @@ def find_parts(
     """
     geometry, settings = geometry or Geometry(), settings or SegmentationSettings()
     picture = geometry.prepare(picture)
-    x, y, width, height = roi = _roi(picture, geometry)
+    x, y, width, height = roi = checked_roi(picture, geometry.roi)
     belt, usable = picture[y : y + height, x : x + width], np.full((height, width), 255, np.uint8)
     if geometry.belt_mask is not None:
         usable = geometry.belt_mask[y : y + height, x : x + width]
@@ -131,7 +130,7 @@ def shared_backdrop(pictures: Iterable[Picture], geometry: Geometry) -> Picture 
     """What photos of one size usually show, less any part that lies in the same place in all of them."""
     smalls = []
     for picture in map(geometry.prepare, islice(pictures, MOST_SHARED)):
-        x, y, width, height = _roi(picture, geometry)
+        x, y, width, height = checked_roi(picture, geometry.roi)
         smalls.append(_shrunk(as_colour(picture[y : y + height, x : x + width]), WHOLE_PX))
     smalls = [small for small in smalls if small.shape == smalls[0].shape]
     if len(smalls) < LEAST_SHARED:
@@ -296,26 +295,6 @@ def _apart_at_necks(mask: Picture) -> list[Picture]:
 def _overlaps(outline: np.ndarray, mask: Picture) -> bool:
     filled = cv2.drawContours(np.zeros_like(mask), [outline], -1, 255, cv2.FILLED)
     return cv2.countNonZero(filled & mask) > 0.25 * cv2.countNonZero(mask)
-
-
-def _roi(picture: Picture, geometry: Geometry) -> Box:
-    height, width = picture.shape[:2]
-    x, y, w, h = geometry.roi or (0, 0, width, height)
-    if width * height > MOST_PIXELS:
-        raise BeltsortError(
-            f"The picture is {width}×{height}, over the limit of 64 megapixels.", "Make it smaller."
-        )
-    if x + w > width or y + h > height:
-        raise BeltsortError(
-            f"The ROI {[x, y, w, h]} reaches outside the {width}×{height} frame.",
-            "Mend camera.roi (x, y, width, height), or run: beltsort calibrate roi",
-        )
-    if min(w, h) < LEAST_SIDE_PX:
-        raise BeltsortError(
-            f"The belt is seen in only {w}×{h} pixels.",
-            f"Use a picture and ROI of at least {LEAST_SIDE_PX} pixels each way.",
-        )
-    return x, y, w, h
 
 
 def _shrunk(picture: Picture, area_px: int) -> Picture:
