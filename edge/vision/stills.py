@@ -15,7 +15,10 @@ import numpy as np
 
 from edge.parts import Flaw
 from edge.vision.appearance import BLACK_LEVEL, LEAST_SPREAD, NOVEL, tones_of
-from edge.vision.geometry import Box, Geometry
+from edge.vision.blobs import find_blobs
+from edge.vision.geometry import Box, Geometry, checked_roi
+from edge.vision.grid import Grid
+from edge.vision.segmenter import Segmenter
 from edge.vision.settings import SegmentationSettings
 from edge.vision.tracing import Trace, Tracer, disc, length_of, rim_of
 from models.base.errors import BeltsortError
@@ -25,10 +28,10 @@ from models.parts import View
 
 WHOLE_PX, CLOSE_UP_PX = 50_000, 30_000
 """The areas at which a photo is searched, and a part outlined."""
-LEAST_SIDE_PX, MOST_PIXELS = 32, 64_000_000
 LEAST_SHARED, MOST_SHARED = 5, 24
 LEAST_CONTRAST, LEAST_SHARPNESS = 1.1, 0.15
 MOST_PARTS = 200
+MARKS = 0.06
 CRISP = 0.78
 """An outline as sharp as this leaves no doubt."""
 ALIKE, FILLS = 0.75, 0.45
@@ -62,11 +65,19 @@ def find_parts(
     """
     geometry, settings = geometry or Geometry(), settings or SegmentationSettings()
     picture = geometry.prepare(picture)
-    x, y, width, height = roi = _roi(picture, geometry)
+    x, y, width, height = roi = checked_roi(picture, geometry.roi)
     belt, usable = picture[y : y + height, x : x + width], np.full((height, width), 255, np.uint8)
     if geometry.belt_mask is not None:
         usable = geometry.belt_mask[y : y + height, x : x + width]
-    photo, traces = _search(belt, usable, backdrop, settings.min_area_px or max(100, width * height / 2500))
+    photo = _Photo(belt, usable, backdrop)
+    if photo.hinged and (parts := _as_on_the_line(picture, geometry, settings)):
+        sized = [
+            part
+            for part in parts[1:]
+            if not part.flaw and ALIKE < part.area_px / parts[0].area_px < 1 / ALIKE
+        ]
+        return [parts[0], *sized] if alike else parts
+    photo, traces = _search(photo, belt, usable, settings.min_area_px or max(100, width * height / 2500))
     if alike and traces:
         first = cv2.contourArea(traces[0].points)
         traces[1:] = [
@@ -93,10 +104,19 @@ def find_parts(
     return parts
 
 
+def _as_on_the_line(picture: Picture, geometry: Geometry, settings: SegmentationSettings) -> list[PhotoPart]:
+    """The line's own outliner knows hinges and weave, whose edges are as sharp as a part's."""
+    grid = Grid.over(picture, geometry.roi, settings)
+    segmenter = Segmenter([picture], grid, geometry)
+    blobs = find_blobs(segmenter.find_mask(grid.shrink(picture)), grid)
+    found = [each for blob in blobs for each in segmenter.outliner.outline(picture, blob)]
+    found.sort(key=lambda each: -each.area_px * (0.2 if each.flaw == "partial" else 1))
+    return [PhotoPart(each.view, each.flaw, each.x, each.y, int(each.area_px), False, True) for each in found]
+
+
 def _search(
-    belt: Picture, usable: Picture, backdrop: Picture | None, least_area_px: float
+    photo: _Photo, belt: Picture, usable: Picture, least_area_px: float
 ) -> tuple[_Photo, list[Trace]]:
-    photo = _Photo(belt, usable, backdrop)
     traces = photo.traces(least_area_px)
     if traces and traces[0].cut > 0.1:  # it may be no part, but the mat or dish that the part lies on
         inner = _Photo(belt, usable, None, border=0.05)
@@ -110,7 +130,7 @@ def shared_backdrop(pictures: Iterable[Picture], geometry: Geometry) -> Picture 
     """What photos of one size usually show, less any part that lies in the same place in all of them."""
     smalls = []
     for picture in map(geometry.prepare, islice(pictures, MOST_SHARED)):
-        x, y, width, height = _roi(picture, geometry)
+        x, y, width, height = checked_roi(picture, geometry.roi)
         smalls.append(_shrunk(as_colour(picture[y : y + height, x : x + width]), WHOLE_PX))
     smalls = [small for small in smalls if small.shape == smalls[0].shape]
     if len(smalls) < LEAST_SHARED:
@@ -163,6 +183,10 @@ class _Photo:
         self._broad = cv2.dilate(broad, disc(7))
         bare = outer & (self._broad == 0) & (self._trust > 0.6 * self._trust.max())
         self._bare = bare if bare.sum() > 0.05 * outer.sum() else outer
+        colour = cv2.mean(self._backdrop)[:3]
+        marks = cv2.morphologyEx(tones[..., 0].copy(), cv2.MORPH_BLACKHAT, disc(5))[self._bare]
+        self.hinged = max(colour) > 1.5 * min(colour) + 20 and np.quantile(marks, 0.97) > MARKS
+        """It shows a coloured belt with dark marks of its own."""
 
     def traces(self, least_area_px: float) -> list[Trace]:
         """Rough outlines. A photo is of something whole and near its middle, rather than of its clutter."""
@@ -271,26 +295,6 @@ def _apart_at_necks(mask: Picture) -> list[Picture]:
 def _overlaps(outline: np.ndarray, mask: Picture) -> bool:
     filled = cv2.drawContours(np.zeros_like(mask), [outline], -1, 255, cv2.FILLED)
     return cv2.countNonZero(filled & mask) > 0.25 * cv2.countNonZero(mask)
-
-
-def _roi(picture: Picture, geometry: Geometry) -> Box:
-    height, width = picture.shape[:2]
-    x, y, w, h = geometry.roi or (0, 0, width, height)
-    if width * height > MOST_PIXELS:
-        raise BeltsortError(
-            f"The picture is {width}×{height}, over the limit of 64 megapixels.", "Make it smaller."
-        )
-    if x + w > width or y + h > height:
-        raise BeltsortError(
-            f"The ROI {[x, y, w, h]} reaches outside the {width}×{height} frame.",
-            "Mend camera.roi (x, y, width, height), or run: beltsort calibrate roi",
-        )
-    if min(w, h) < LEAST_SIDE_PX:
-        raise BeltsortError(
-            f"The belt is seen in only {w}×{h} pixels.",
-            f"Use a picture and ROI of at least {LEAST_SIDE_PX} pixels each way.",
-        )
-    return x, y, w, h
 
 
 def _shrunk(picture: Picture, area_px: int) -> Picture:
