@@ -70,7 +70,7 @@ def find_parts(
     if geometry.belt_mask is not None:
         usable = geometry.belt_mask[y : y + height, x : x + width]
     photo = _Photo(belt, usable, backdrop)
-    if photo.hinged and (parts := _as_on_the_line(picture, geometry, settings)):
+    if photo.hinged and (parts := as_on_the_line(picture, geometry, settings)):
         sized = [
             part
             for part in parts[1:]
@@ -104,8 +104,8 @@ def find_parts(
     return parts
 
 
-def _as_on_the_line(picture: Picture, geometry: Geometry, settings: SegmentationSettings) -> list[PhotoPart]:
-    """The line's own outliner knows hinges and weave, whose edges are as sharp as a part's."""
+def as_on_the_line(picture: Picture, geometry: Geometry, settings: SegmentationSettings) -> list[PhotoPart]:
+    """By the line's own outliner: it measures as the line will, and knows hinges and weave."""
     grid = Grid.over(picture, geometry.roi, settings)
     segmenter = Segmenter([picture], grid, geometry)
     blobs = find_blobs(segmenter.find_mask(grid.shrink(picture)), grid)

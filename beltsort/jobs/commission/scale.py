@@ -11,7 +11,7 @@ from calibration.drawings import belt_drawing, board_drawing
 from calibration.findings import Finding
 from calibration.scale import LEAST_COVER, find_boards, fit_board, length_px
 from edge.calibration import SAME_SCALE, Calibration, Distortion
-from edge.vision.stills import find_parts
+from edge.vision.stills import as_on_the_line
 from models.base.errors import BeltsortError
 from models.base.pictures import Picture
 from models.base.progress import progress
@@ -25,8 +25,8 @@ def scale_by_part(session: Session, length_mm: float, moved: bool | None) -> Non
     assert found.picture is not None
     parts, picture = [part.views for part in found.parts], found.picture
     if found.snapshot.learning:  # a photo, or a part on a standing belt
-        still = find_parts(picture, replace(session.geometry, lens=None), session.config.segmentation)
-        parts = [[sighting.view] for sighting in still if not sighting.flaw]
+        still = as_on_the_line(picture, replace(session.geometry, lens=None), session.config.segmentation)
+        parts = [[part.view] for part in still if not part.flaw]
     length = length_px(parts)
     mm_per_px = _adopt(session, length_mm / length, moved)
     reading = f"{mm_per_px} mm a pixel: {length_mm:g} mm is {length:.1f} px, from {len(parts)} seen"

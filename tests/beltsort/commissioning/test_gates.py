@@ -126,7 +126,7 @@ def test_live_one_part_measures_gate_after_gate(cli, clip, configure, monkeypatc
     sections["sorter"]["gates"].append({"name": "near", "takes": ["key"], "distance_mm": 200})
     configure(**sections)
     enters = (None if number not in (5, 72, 115) else "" for number in range(1, 999))
-    monkeypatch.setattr(footage, "open_source", lambda *_: video)
+    monkeypatch.setattr(footage, "open_camera", lambda *_: video)
     monkeypatch.setattr(footage, "time", SimpleNamespace(monotonic=lambda: 0))
     monkeypatch.setattr(gates.Keyboard, "line", lambda _: next(enters))
     assert "press Enter again" in cli("calibrate", "gate")
