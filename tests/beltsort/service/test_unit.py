@@ -141,7 +141,7 @@ def test_start_watchdog_restart_and_stop(tmp_path, configure, sorter, systemctl)
     configure(classifier={"backend": "yolo", "deep": {"model": "not-mounted-yet/best.tflite"}})
     systemctl("start", ok=False)
     until(lambda: int(show("NRestarts")) > 6)  # systemd's usual limit is 5
-    configure()
+    configure(sorter={"gates": [SLOW_GATE]})
     until(lambda: show("StatusText").startswith("sorting") and show("ActiveState") == "active")
     systemctl("reload")
     systemctl("stop")
