@@ -14,7 +14,7 @@ demo: .venv/installed
 	$(BIN)/beltsort demo
 
 test: .venv/installed-dev $(if $(filter no,$(TRAIN)),,.venv/installed-train) .venv/installed-stock
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

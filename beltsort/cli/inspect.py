@@ -96,7 +96,7 @@ def mark(
     label: LabelOption = None,
     config_file: ConfigOption = None,
 ) -> None:
-    """Teach bad parts, which place the limit; and the kinds of defect, if you have marked them."""
+    """Teach bad parts, and the kinds of defect that you marked."""
     from beltsort.config import load_config
     from beltsort.jobs.inspect import AgainstGoldens, WithModel, list_photos, pair_goldens, settings_for
 

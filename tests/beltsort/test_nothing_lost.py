@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -27,6 +28,7 @@ from edge.parts import SortedPart, Step
 from models.base import attic
 from models.base.errors import BeltsortError
 from models.base.files import Bundle, load_bundle, save_bundle
+from models.base.pictures import write_picture
 from models.samples.store import SampleStore, decode_view
 from tests.storage_campaign import COMMANDS, STORED, run_campaign
 
@@ -153,12 +155,14 @@ def test_a_part_taught_under_two_labels_at_once_has_one_of_them(station):
         assert len([*filter(None, pool.map(teach, "abcd"))]) == len(station.index().keys() & "abcd") == 1
 
 
-def test_a_lesson_that_meets_a_bad_photo_says_what_is_stored(station, caplog):
+def test_a_lesson_that_meets_a_bad_video_says_what_is_stored(station, caplog):
     Path("photos").mkdir()
-    shutil.copy(next(Path("data/samples/coin").glob("*/0.png")), "photos/1.png")
-    Path("photos/2.png").write_text("no picture")
-    with pytest.raises(BeltsortError, match=r"2\.png is not a readable picture"):
-        run("teach sheet photos --whole")
+    photo = np.full((160, 384, 3), 40, np.uint8)
+    photo[50:110, 150:230] = 200
+    write_picture(Path("photos/1.png"), photo)
+    Path("2.mp4").write_text("no video")
+    with pytest.raises(BeltsortError, match=r"2\.mp4"):
+        run("teach sheet photos 2.mp4")
     assert len(station.load("sheet")) == 1 and "1 parts of sheet are stored" in caplog.text
 
 
