@@ -28,8 +28,9 @@ DEFAULT_FEATURES = FeatureSettings()
 
 MOST_DEVIATION = 1.4
 USUAL_CONFIDENCE = 0.9
-CONFIDENCES = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
-"""The limit is the least of these at which so few held-out parts get a wrong label:"""
+CONFIDENCES = (USUAL_CONFIDENCE, 0.93, 0.95, 0.97, 0.98, 0.99)
+"""None is lower, since held-out samples are easier than parts on another belt. The limit is the least of
+these at which so few held-out parts get a wrong label:"""
 WRONG_SHARE = 0.006
 PASSED_SHARE, MOST_WIDENING = 0.99, 2.0
 """A limit is widened until it passes this share of held-out parts, but no further than that."""
@@ -290,9 +291,7 @@ def _least_confidence(confidences: np.ndarray, wrong: np.ndarray, tested: int) -
     for limit in CONFIDENCES:
         sure = confidences >= limit
         mistakes = (wrong[sure].sum() + (1 - confidences[sure]).sum()) / 2
-        if mistakes <= max(WRONG_SHARE * tested, 0.8) and (
-            tested >= ENOUGH_HELD_OUT or limit >= USUAL_CONFIDENCE
-        ):
+        if mistakes <= max(WRONG_SHARE * tested, 0.8):
             break
     return limit
 
