@@ -12,16 +12,15 @@ from edge.faults import Fault
 from edge.parts import BeltState, Footprint, Reason, SeenPart
 from edge.vision.bands import Bands
 from edge.vision.belt import Belt
-from edge.vision.blobs import find_blobs
 from edge.vision.geometry import Geometry
 from edge.vision.grid import Grid
 from edge.vision.health import FROZEN, NO_LIGHT, FreezeDetector, is_dark
 from edge.vision.plain_belt import PlainBelt
 from edge.vision.second_opinion import SecondOpinion
-from edge.vision.segmenter import Segmenter
 from edge.vision.settings import SegmentationSettings
 from edge.vision.snapshot import Captions, Overlay, Snapshot, overlay_of, snapshot_of
 from edge.vision.start import Motion, Start
+from edge.vision.stills import as_on_the_line
 from edge.vision.studied_belt import StudiedBelt
 from edge.vision.tilt import TILT_FRAMES, Untilt, without_tilt
 from edge.vision.track import DecidedTrack, Spot
@@ -275,10 +274,7 @@ def _warm_up() -> None:
     """Compiles or loads every kernel, so that the first frames do not wait for that."""
     picture = np.full((96, 96, 3), 40, np.uint8)
     picture[30:60, 30:60] = 200
-    grid = Grid.over(picture, None, SegmentationSettings())
-    segmenter = Segmenter([picture], grid, Geometry())
-    for blob in find_blobs(segmenter.find_mask(grid.shrink(picture)), grid):
-        segmenter.outliner.outline(picture, blob)
+    as_on_the_line(picture, Geometry(), SegmentationSettings())
     start = Start((0, 0, 96, 96), Geometry(), picture)
     start.frames = [Frame(np.roll(picture, 5 * step, axis=1), step / 30) for step in range(4)]
     start.motion()
